@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from monitor.settings.declare import declarations, flag_of
+from monitor.settings.declare import flag_of
 from monitor.settings.loading import DECLARED
 from monitor.settings.model import ModelSettings
 from monitor.stats.catalog import select
@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 
 
 def settings_table() -> list[str]:
-    per_model = dict(declarations(ModelSettings))
+    per_model = dict(ModelSettings.declarations())
     rows = ["| key | flag | meaning |", "| --- | --- | --- |"]
     for key, declared in sorted(DECLARED.items()):
         flag = "none: it is a secret" if declared.secret else f"`{flag_of(key, declared)}`"

@@ -7,13 +7,6 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 
-class Lazy:
-    """For what is pickled in one thread while another may be filling in its properties."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self).copy()
-
-
 class cached_property(Generic[T]):
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute

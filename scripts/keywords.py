@@ -8,7 +8,7 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from monitor.settings.calls import CALLS
-from monitor.settings.declare import OneOf, declarations, period
+from monitor.settings.declare import OneOf, period
 from monitor.settings.loading import DECLARED, spellings_of
 from monitor.settings.model import ModelSettings
 from monitor.settings.schema import Settings
@@ -43,7 +43,7 @@ def source() -> str:
     """A keyword stands once, in a base class of the calls that take it."""
     taken = {_camel(call.name): call.keys() for call in CALLS}
     by_any = [key for key in DECLARED if any(key in keys for keys in taken.values())]
-    per_model = dict(declarations(ModelSettings))
+    per_model = dict(ModelSettings.declarations())
 
     sections: dict[str, Keywords] = defaultdict(dict)
     for key in by_any:

@@ -5,9 +5,9 @@
 z and t are the normal and Student quantiles that keep the rate of false alarms.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.alerts.metrics import PERCENTILE, WatchedMetrics, probit
 from monitor.alerts.past import Timeline
@@ -43,8 +43,7 @@ _TRIAL = 15 * MINUTE
 _SURE = 3.0  # standard deviations, for the level that an early past has proven
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(Struct, frozen=True, dict=True):
     """Arrays have a row for each of `sizes`, and a column for each metric."""
 
     metrics: WatchedMetrics

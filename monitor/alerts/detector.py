@@ -1,9 +1,9 @@
 """Holds the newest windows of every size against the baseline, and keeps track of episodes."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.alerts import episodes
 from monitor.alerts.baseline import Baseline, fit, tuning_of

@@ -3,7 +3,6 @@
 A detector looks for falls, so a number that may move either way is watched as 1 - itself too.
 """
 
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -38,8 +37,7 @@ class _Means(NamedTuple):
         ]
 
 
-@dataclass(frozen=True)
-class DriftMetrics(WatchedMetrics):
+class DriftMetrics(WatchedMetrics, frozen=True):
     """Of counts in which every event has the label 0, and all windows have the usual bins.
 
     With u for a score's percentile among the usual ones, and s for the bins' shares:

@@ -1,10 +1,11 @@
 """The numbers that are watched, and how much of their noise is due to sampling."""
 
-from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Floats, ratio
 from monitor.lazy import cached_property
@@ -23,8 +24,7 @@ class Key(NamedTuple):
     code: int  # of the class, or ALL_CLASSES
 
 
-@dataclass(frozen=True)
-class WatchedMetrics:
+class WatchedMetrics(Struct, frozen=True, dict=True):
     """Every answer has a row for each window and a column for each of `keys`.
 
     Each metric is a sum of means, so under independence its cumulants add up: a mean of n events

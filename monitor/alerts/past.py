@@ -3,10 +3,10 @@
 Events are in order of time, and a position is the number of events before a place in that order.
 """
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Bools, Ints
 from monitor.stats.binned import BinnedCounts, Edges
@@ -15,8 +15,7 @@ from monitor.units import DAY, NO_TIME
 _SLACK = 2**0.5  # how far a window's size may be from what was asked, as a factor
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(Struct, frozen=True):
     """Consecutive rows of a history. A window is a run of them."""
 
     positions: Ints  # at which each row starts, and then the one at which the last ends

@@ -1,8 +1,9 @@
 """What a detector remembers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from monitor.alerts.baseline import Baseline
 from monitor.alerts.metrics import Key
@@ -11,8 +12,7 @@ from monitor.arrays import Floats
 from monitor.units import NO_TIME
 
 
-@dataclass
-class Mark:
+class Mark(Struct):
     """A place in the history. Events that come late, and land before it, push it along."""
 
     position: int = 0
@@ -27,8 +27,7 @@ class Mark:
         return cls(int(timeline.positions[row + 1]), int(timeline.last[row]))
 
 
-@dataclass
-class Episode:
+class Episode(Struct):
     onset: Mark  # where the fall seems to have begun
     fired: Mark
     key: Key  # the check that holds the episode until it has recovered
@@ -40,8 +39,7 @@ class Episode:
     signs: list[tuple[Key, float]]  # the clearest falls, which must all be half way back
 
 
-@dataclass
-class DetectorState:
+class DetectorState(Struct):
     """All that must outlast a restart. As a rule, the baseline is fitted again from the history."""
 
     since: Mark = field(default_factory=Mark)  # what came before says nothing of this model

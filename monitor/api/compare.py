@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import Any, Unpack
+
+from msgspec.structs import replace
 
 from monitor.api.columns import table_of
 from monitor.errors import InputError, did_you_mean
@@ -136,7 +137,7 @@ class LogPairReader:
         """No other field may answer for it. A pattern names a column for each class."""
         fields = dict.fromkeys(("score", "scores", "prediction", "confidence", "model"), "")
         fields["scores" if "*" in name else "score"] = name
-        settings = replace(self._settings, fields=self._settings.fields | fields)
+        settings = self._settings.but(fields=self._settings.fields | fields)
         return replace(self._only(self._read(logs, settings, name), 0, name), name=name)
 
     def _only(self, models: list[ModelLog], side: int, name: str) -> ModelLog:

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.api.columns import table_of
 from monitor.api.views import chosen_view

@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -61,9 +60,9 @@ def _for_demo(settings: Settings) -> Settings:
     """Short windows, and a folder of its own: demo events must never reach real state."""
     usual = Settings()
     if settings.data_dir == usual.data_dir:
-        settings = replace(settings, data_dir=Path(mkdtemp(prefix="evalmon-demo-")))
+        settings = settings.but(data_dir=Path(mkdtemp(prefix="evalmon-demo-")))
     if settings.snapshot.every == usual.snapshot.every:
-        settings = replace(settings, snapshot=replace(settings.snapshot, every=15 * SECOND))
+        settings = settings.but(snapshot=settings.snapshot.but(every=15 * SECOND))
     windows = settings.windows or (span("1000"), span("1m"))
-    settings = replace(settings, floors=settings.floors or floors("roc_auc=0.9@5000"))
-    return replace(settings, sources=(), windows=windows, segments=("page",), estimate=True)
+    settings = settings.but(floors=settings.floors or floors("roc_auc=0.9@5000"))
+    return settings.but(sources=(), windows=windows, segments=("page",), estimate=True)

@@ -1,7 +1,6 @@
 """Merge many sidecars, and serve the metrics, history, alerts and page of the whole."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from monitor.cli.options import with_positional
@@ -9,7 +8,7 @@ from monitor.errors import InputError
 from monitor.server.fleet import serve_fleet
 from monitor.settings import Settings
 from monitor.settings.alerts import AlertSettings
-from monitor.settings.declare import declarations, flag_of
+from monitor.settings.declare import flag_of
 from monitor.settings.evaluation import EvaluationSettings, WindowSettings
 from monitor.settings.fleet import FleetSettings
 from monitor.settings.floors import FloorSettings
@@ -59,7 +58,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         _refuse_what_reads_events(arguments)
     if arguments.urls:
         members = with_positional(arguments, "fleet.members", arguments.urls, "URL")
-        settings = replace(settings, fleet=replace(settings.fleet, members=members))
+        settings = settings.but(fleet=settings.fleet.but(members=members))
     if not settings.fleet.members:
         raise InputError("name the sidecars: evalmon fleet http://HOST:8099 dns+http://NAME:8099")
     serve_fleet(settings)
@@ -67,7 +66,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 
 def _refuse_what_reads_events(arguments: Namespace) -> None:
-    for key, declared in (*declarations(ScoreSettings), *declarations(ReadingSettings)):
+    for key, declared in (*ScoreSettings.declarations(), *ReadingSettings.declarations()):
         if key in vars(arguments):
             raise InputError(
                 f"{flag_of(key, declared)} is for the members: "

@@ -7,16 +7,17 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.settings import Settings, load_settings
-from monitor.settings.declare import Declaration, declarations, flag_of, switch
+from monitor.settings.declare import Declaration, flag_of, switch
+from monitor.settings.group import Group
 from monitor.settings.loading import DECLARED
 
 
-def add_settings(parser: ArgumentParser, groups: Iterable[type]) -> None:
+def add_settings(parser: ArgumentParser, groups: Iterable[type[Group]]) -> None:
     parser.allow_abbrev = False
     parser.add_argument("--config", metavar="FILE", help="a YAML file of settings")
     for group in groups:
         section = parser.add_argument_group((group.__doc__ or "").rstrip("."))
-        for key, declared in declarations(group):
+        for key, declared in group.declarations():
             if not declared.secret:
                 help = declared.help.replace("%", "%%")
                 flag = flag_of(key, declared)

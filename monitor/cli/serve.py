@@ -1,7 +1,6 @@
 """Take events, serve their metrics to Prometheus, and save snapshots."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from monitor.cli.options import with_positional
 from monitor.server.sidecar import serve
@@ -36,6 +35,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.given_sources:
         names = with_positional(arguments, "sources", arguments.given_sources, "SOURCE")
-        settings = replace(settings, sources=names)
+        settings = settings.but(sources=names)
     serve(settings)
     return 0

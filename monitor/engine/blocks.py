@@ -1,14 +1,15 @@
 """The pieces that an event buffer is made of. None changes once made."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Ints
 from monitor.events.batch import NO_SERIAL, Batch
 from monitor.events.classes import ClassList
-from monitor.lazy import Lazy, cached_property
+from monitor.lazy import cached_property
 from monitor.stats.sample import Sample
 from monitor.stats.sketch import Sketch
 from monitor.stats.sparse import SparseScores, compact
@@ -25,8 +26,7 @@ Sampler = Callable[[Batch], Sample]
 _NOTHING = Batch(label=np.empty(0, np.int16), predicted=np.empty(0, np.int16))
 
 
-@dataclass(frozen=True, eq=False)
-class Block(Lazy):
+class Block(Struct, frozen=True, eq=False, dict=True):
     """Events that arrived one after another."""
 
     events: Batch
@@ -73,8 +73,7 @@ class Block(Lazy):
         return len(self) if scores is None else scores.size
 
 
-@dataclass(frozen=True, eq=False)
-class CompactedBlock(Lazy):
+class CompactedBlock(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Events of which only a sketch is left. A window holds all of them or none."""
 
     sketch: Sketch
@@ -116,8 +115,7 @@ class CompactedBlock(Lazy):
         return self.sketch.nbytes + SKETCH_OVERHEAD
 
 
-@dataclass(frozen=True)
-class WindowSlice:
+class WindowSlice(Struct, frozen=True):
     """What one window holds at one moment. It stays as it is while the event buffer moves on."""
 
     parts: Sequence[tuple[Block, slice | Array]] = ()

@@ -1,9 +1,10 @@
 """What some rows do to a live engine, as a value: it can be stored first and applied after."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.engine.counters import Cause, Counters
 from monitor.engine.join.rounds import Joined
@@ -12,8 +13,7 @@ from monitor.events.rejections import Rejected
 from monitor.events.validation import ValidationResult
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(Struct, frozen=True):
     now: int
     batches: list[tuple[str, Batch]]  # labelled events and corrections, by model
     counters: Counters

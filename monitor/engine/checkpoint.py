@@ -3,9 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import count
+
+from msgspec import Struct, field
 
 from monitor.engine.block_records import (
     restore_block,
@@ -31,8 +32,7 @@ from monitor.store.records import (
 )
 
 
-@dataclass
-class Saved:
+class Saved(Struct):
     """What the store holds."""
 
     blocks: dict[Block | CompactedBlock, int] = field(default_factory=dict)  # with their numbers

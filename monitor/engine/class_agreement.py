@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Annotated, Self, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from monitor.events.classes import ClassError, Classes, ClassList
 from monitor.events.rejections import quote
@@ -44,8 +44,7 @@ class ModelClasses(Struct, frozen=True):
         return [name for name in self.classes if name not in self.assumed]
 
 
-@dataclass(frozen=True)
-class MergedClasses:
+class MergedClasses(Struct, frozen=True):
     classes: ClassList  # numbered as they are listed
     settings: ModelSettings
     codes: dict[ModelClasses, list[int]]  # of each one's classes, among `classes`

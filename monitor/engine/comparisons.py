@@ -1,9 +1,10 @@
 """Compares live models, in each window."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from monitor.engine.blocks import WindowSlice, sample_of
 from monitor.engine.matching import as_pairs, model_sample
@@ -21,8 +22,7 @@ from monitor.stats.sufficient import SufficientStats
 _NO_CLASSES = ClassList(("",), (0,), None)  # a sample needs one; no real class has this name
 
 
-@dataclass(frozen=True)
-class _ModelState:
+class _ModelState(Struct, frozen=True):
     """One model at one moment."""
 
     name: str

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from monitor.engine.join.counts import JoinCounts
 from monitor.events.schema import HANDFUL
@@ -33,8 +35,7 @@ class Cause(NamedTuple):
         return winner._replace(lead=min(abs(self.lead - earlier.lead), _RECENT // 10))
 
 
-@dataclass
-class Counters:
+class Counters(Struct):
     """All are by model, but for `rejected`, which is by reason."""
 
     rejected: Counter[str] = field(default_factory=Counter)
@@ -137,7 +138,7 @@ class Counters:
 
 
 def _dump(counts: Any) -> dict[str, Any]:
-    named = {name: value for name, value in vars(counts).items() if value and name not in TEXTS}
+    named = {name: value for name, value in asdict(counts).items() if value and name not in TEXTS}
     return {name: dict(v) if isinstance(v, dict) else _dump(v) for name, v in named.items()}
 
 

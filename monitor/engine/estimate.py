@@ -1,15 +1,16 @@
 """A window's predictions that came without a label, and the estimate made of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.engine.blocks import WindowSlice, sample_of
 from monitor.engine.results import ResultHeader, build_results
 from monitor.events.batch import Batch
 from monitor.events.classes import ClassList
-from monitor.lazy import Lazy, cached_property
+from monitor.lazy import cached_property
 from monitor.stats.catalog import Selection
 from monitor.stats.cbpe import Calibrator, expected, prediction_drift, score_drift
 from monitor.stats.result import Estimate, defined
@@ -26,8 +27,7 @@ def most_estimated(classes: int) -> int:
     return min(_MOST_EVENTS, _MOST_SCORES // max(classes, 1))
 
 
-@dataclass(frozen=True, eq=False)
-class CalibratedReference(Lazy):
+class CalibratedReference(Struct, frozen=True, eq=False, dict=True):
     """A reference, calibrated when it is first needed."""
 
     events: Batch
@@ -51,8 +51,7 @@ class CalibratedReference(Lazy):
         return Calibrator.fit(self.sample)
 
 
-@dataclass(frozen=True)
-class CbpeInput:
+class CbpeInput(Struct, frozen=True):
     baseline: CalibratedReference
     predictions: WindowSlice
 

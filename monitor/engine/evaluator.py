@@ -5,8 +5,10 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.engine.absent_classes import absent_classes, without_classes
 from monitor.engine.counters import Counters
@@ -31,8 +33,7 @@ log = logging.getLogger(__name__)
 _WindowKey = tuple[SeriesKey, str]
 
 
-@dataclass(frozen=True)
-class EngineState:
+class EngineState(Struct, frozen=True):
     """An engine's state, taken under its lock."""
 
     views: list[View]
@@ -50,8 +51,7 @@ class Evaluated(NamedTuple):
     threshold: float | None = None
 
 
-@dataclass(frozen=True)
-class LiveResults:
+class LiveResults(Struct, frozen=True, dict=True):
     """Everything that outputs show, as of one moment."""
 
     windows: list[Evaluated]

@@ -1,8 +1,9 @@
 """Holds models against their floors: by a window's result where there is one, else by history."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from monitor.engine.blocks import WindowSlice
 from monitor.engine.history_steps import MergedPeriods, Pieces, settled

@@ -4,11 +4,11 @@ import heapq
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.engine.history_steps import Pieces, Step, settled
 from monitor.engine.view import View
@@ -36,8 +36,7 @@ class NoSuchSeries(InputError):
     """A model or a segment of which no history is kept."""
 
 
-@dataclass(frozen=True)
-class HistoryQuery:
+class HistoryQuery(Struct, frozen=True):
     step: Span
     since: int
     until: int

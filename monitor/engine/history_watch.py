@@ -1,9 +1,9 @@
 """Runs a detector on a history, whatever it watches there."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.alerts.detector import Detector
 from monitor.alerts.state import DetectorState, Mark, Transition

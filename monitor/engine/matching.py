@@ -1,9 +1,9 @@
 """Which event of one model is which of the other."""
 
-from dataclasses import replace
 from hashlib import shake_128
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Ints, run_starts
 from monitor.engine.blocks import Block, WindowSlice, sample_of

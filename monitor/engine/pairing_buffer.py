@@ -1,9 +1,10 @@
 """A live model's newest events with the keys of their ids, and the pairs in two such buffers."""
 
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Ints
 from monitor.engine.blocks import WindowSlice
@@ -59,8 +60,7 @@ def events_of(contents: WindowSlice) -> Batch | None:
     return Batch.concat([b.events[rows] for b, rows in contents.parts]) if contents.events else None
 
 
-@dataclass(frozen=True)
-class WindowPairs:
+class WindowPairs(Struct, frozen=True):
     """The pairs of one window."""
 
     a: Ints
@@ -71,8 +71,7 @@ class WindowPairs:
     has_oldest: bool  # whether the window reaches back as far as the buffers do
 
 
-@dataclass(frozen=True)
-class MatchedEvents:
+class MatchedEvents(Struct, frozen=True):
     """Oldest first. A pair counts at the later of its two times."""
 
     a: Batch

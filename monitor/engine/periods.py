@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Ints, run_starts
 from monitor.engine.blocks import Block, CompactedBlock, Range, Sampler
@@ -34,8 +34,7 @@ def events_a_period(length: int, position: int) -> int:
     return max(1 << (position // _A_BURST).bit_length() >> 1, _LEAST_OF_A_BURST)
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(Struct, frozen=True):
     """Each step of `coarseness` about halves what a history takes: first by rounding its scores
     further, then by keeping short periods for less long, and at last by joining days."""
 

@@ -1,12 +1,13 @@
 """One window at one moment, and its evaluation. Nothing here touches the engine's state."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.engine.blocks import Block, CompactedBlock, WindowSlice, by_code, range_of, sample_of
 from monitor.engine.earlier_windows import EarlierWindows
@@ -32,8 +33,7 @@ class SeriesKey(NamedTuple):
     segment: tuple[tuple[str, str], ...] = ()  # (field, value), or nothing for the whole model
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     series: SeriesKey
     window: Span
     end: int | None

@@ -1,9 +1,9 @@
 """Runs the alerts on a series' history."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.alerts.baseline import Baseline
 from monitor.alerts.detector import Detector
@@ -28,8 +28,7 @@ _SEGMENTS_SHARE = 0.25  # of a model's false alarms
 _REVIEWED = 4  # times: the events that a cause is reviewed on, over those in which the fall shows
 
 
-@dataclass(frozen=True)
-class Alerts:
+class Alerts(Struct, frozen=True):
     """What all the watches of an engine share."""
 
     settings: Settings

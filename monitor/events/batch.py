@@ -1,10 +1,11 @@
 """Validated events, as columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, astuple, replace
 
 from monitor.arrays import Array, Bools, Floats, Ints, constant
 from monitor.events.categorical import Categorical
@@ -32,8 +33,7 @@ _FILL = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rows:
+class Rows(Struct, frozen=True, kw_only=True):
     """Columns of one length, never changed once made. Events run along the last axis."""
 
     label: Any
@@ -49,13 +49,10 @@ class Rows:
 
     def columns(self) -> dict[str, Any]:
         """Those that it has."""
-        return {name: value for name, value in vars(self).items() if type(value) in _COLUMN_TYPES}
+        return {name: value for name, value in asdict(self).items() if type(value) in _COLUMN_TYPES}
 
     def but(self, **columns: Any) -> Self:
-        """`dataclasses.replace` at a tenth of the cost, which small batches feel."""
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **columns)
-        return changed
+        return replace(self, **columns)
 
     def __getitem__(self, rows: slice | Array) -> Self:
         if not isinstance(rows, slice) and rows.dtype == bool:
@@ -73,7 +70,7 @@ class Rows:
 
     @property
     def nbytes(self) -> int:
-        size = sum(column.nbytes for column in vars(self).values() if type(column) in _SIZED_TYPES)
+        size = sum(column.nbytes for column in astuple(self) if type(column) in _SIZED_TYPES)
         return size + sum(column.codes.nbytes for column in self.segments)
 
     @classmethod
@@ -105,8 +102,7 @@ class Rows:
 R = TypeVar("R", bound=Rows)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Labels(Rows):
+class Labels(Rows, frozen=True, kw_only=True):
     """Labels sent apart from their predictions. They are still names: the model may be unknown."""
 
     label: Categorical
@@ -114,8 +110,7 @@ class Labels(Rows):
     is_used: Bools | None = None  # in the join: whether it has found a prediction
 
 
-@dataclass(frozen=True, kw_only=True)
-class Batch(Rows):
+class Batch(Rows, frozen=True, kw_only=True):
     """One model's events, with classes as codes (see `Classes`)."""
 
     label: Ints
@@ -190,8 +185,7 @@ class Batch(Rows):
         return super()._join(name, parts)
 
 
-@dataclass(frozen=True, slots=True)
-class BinaryScore:
+class BinaryScore(Struct, frozen=True):
     """Whose score a binary score is. The other class's is `total - score`."""
 
     positive: int

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from monitor.arrays import Array, Bools, Ints, run_starts
 from monitor.events.packed import packed_grid
@@ -14,8 +13,7 @@ from monitor.events.packed import packed_grid
 _FEW = 64  # up to here, plain Python beats the fixed cost of numpy's calls
 
 
-@dataclass(frozen=True, slots=True)
-class Categorical:
+class Categorical(Struct, frozen=True):
     """Row `i` holds `values[codes[i]]`, and None is no value. A value may be in no row.
 
     The codes may be as narrow as a byte: widen them before any arithmetic.

@@ -3,8 +3,9 @@
 from collections import Counter
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from monitor.errors import InputError
 from monitor.events.batch import NO_CLASS
@@ -28,8 +29,7 @@ class ClassError(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True)
-class ClassList:
+class ClassList(Struct, frozen=True):
     """The classes at one moment."""
 
     names: tuple[str, ...]  # by code

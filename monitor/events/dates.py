@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Bools, Ints
 from monitor.events.categorical import Categorical
@@ -29,8 +29,7 @@ _CLOCK = (
 )
 
 
-@dataclass(frozen=True)
-class Dates:
+class Dates(Struct, frozen=True):
     """Texts of one form, taken apart."""
 
     match: re.Match[str]  # of the form

@@ -1,11 +1,11 @@
 """The rows that a schema rests on, kept so that a later schema can read them again."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from msgspec import Raw, msgpack
+from msgspec.structs import replace
 
 from monitor.arrays import Ints
 from monitor.events.categorical import Categorical

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Floats
 from monitor.events.names import class_name
@@ -24,8 +24,7 @@ class SeveralFamilies(Exception):
     """Two sets of columns could each be the scores."""
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(Struct, frozen=True):
     """Columns whose names differ only in the class."""
 
     pattern: str  # prob_*

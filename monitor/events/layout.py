@@ -1,8 +1,7 @@
 """Reads one model's predictions by its schema: the score, the scores and the predicted class."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Bools, Floats
 from monitor.events.categorical import Categorical
@@ -18,8 +17,7 @@ from monitor.events.table import Cells, Column, as_categorical, as_list, pick, v
 from monitor.settings import Settings
 
 
-@dataclass
-class Predictions:
+class Predictions(Struct):
     prediction: Categorical
     score: Floats | None = None
     scores: ClassScores | None = None

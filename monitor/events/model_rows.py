@@ -1,10 +1,10 @@
 """One model's rows before a schema has read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Bools, Floats, Ints
 from monitor.events.categorical import Categorical
@@ -18,8 +18,7 @@ from monitor.settings.model import ModelSettings
 OUTPUT_ROLES = ("score", "scores", "prediction", "confidence")
 
 
-@dataclass
-class ModelRows:
+class ModelRows(Struct, dict=True):
     fields: Fields  # of the whole table
     rows: slice | Ints  # this model's
     validity: ValidityMask

@@ -1,6 +1,6 @@
 """Rows that have been read by their schema. Their classes are still names."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from monitor.arrays import Bools, Floats, Ints
 from monitor.events.categorical import Categorical
@@ -12,8 +12,7 @@ from monitor.ids import Ids
 DEFAULT_MODEL = "default"
 
 
-@dataclass
-class ParsedBatch:
+class ParsedBatch(Struct):
     """The rows of one model. Those that `validity` has rejected hold anything."""
 
     model: str | None
@@ -34,8 +33,7 @@ class ParsedBatch:
     provisional: "Provisional | None" = None
 
 
-@dataclass
-class Provisional:
+class Provisional(Struct):
     """What comes with rows that have just changed the evidence of their model's schema."""
 
     earlier: ParsedBatch | None  # the evidence before them, read by the new schema
@@ -44,8 +42,7 @@ class Provisional:
     fields: dict[str, str]  # by role, as their own table has them
 
 
-@dataclass
-class ParsedTable:
+class ParsedTable(Struct):
     """All that came of one table."""
 
     batches: list[ParsedBatch]

@@ -2,15 +2,15 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from monitor.events.batch import Batch
 from monitor.events.classes import Classes
 from monitor.lazy import cached_property
 
 
-@dataclass(frozen=True)
-class FileReference:
+class FileReference(Struct, frozen=True, dict=True):
     names: tuple[str, ...]  # of the classes, by their codes in `events`
     events: Batch  # shuffled: a test set is often sorted, by class or by score
 

@@ -3,11 +3,12 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.arrays import Bools, Ints
 from monitor.errors import InputError
@@ -27,8 +28,7 @@ class Rejection(NamedTuple):
         return f"{self.source}:{self.line}: {self.message}"
 
 
-@dataclass(frozen=True)
-class Rejected:
+class Rejected(Struct, frozen=True):
     """Rows that were rejected for one reason. The first of them have a message."""
 
     source: str
@@ -104,8 +104,7 @@ class ValidityMask:
         return part
 
 
-@dataclass
-class RejectionCounts:
+class RejectionCounts(Struct):
     """A stream's rejections by reason, with the first of each."""
 
     counts: Counter[str] = field(default_factory=Counter)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain, compress
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Bools, Floats, Ints
 from monitor.events.categorical import Categorical
@@ -21,8 +21,7 @@ _WRAPS = {"label", "values"}  # an object with such a key may not be one by clas
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 
 
-@dataclass(frozen=True)
-class ClassScores:
+class ClassScores(Struct, frozen=True):
     names: Sequence[str]
     values: Floats  # a row for each name; NaN where an event lacks that score
     listed: Ints | None = None  # the length of each event's list, where its places are the names

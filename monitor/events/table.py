@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Floats, Ints
 from monitor.events.categorical import Categorical
@@ -51,8 +52,7 @@ class Cells(ABC):
 Column = Sequence[Any] | Array | Categorical | Cells
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     source: str
     lines: Ints  # where each row stands in the source; the rows of one batch share a line
     names: Collection[str]

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from monitor.arrays import Array
 from monitor.events.batch import Batch
@@ -12,8 +12,7 @@ from monitor.events.names import POOLED
 from monitor.events.schema import HANDFUL
 
 
-@dataclass
-class ClassUsage:
+class ClassUsage(Struct):
     events: int = 0
     pairs: Counter[tuple[str, str]] = field(default_factory=Counter)  # true and predicted
     true: Counter[str] = field(default_factory=Counter)

@@ -1,12 +1,11 @@
 """From ParsedTable to Batches: the one gate that every event passes, whatever its source."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.arrays import Bools, Floats, Ints
@@ -27,8 +26,7 @@ _MOST_STRAYS = 20
 _ROUNDING = 1e-6  # float32 sums and softmax overshoot [0, 1] by about this much
 
 
-@dataclass
-class ValidationResult:
+class ValidationResult(Struct):
     """What validation made of some rows. `position` is each row's line."""
 
     batches: list[tuple[str, Batch]] = field(default_factory=list)  # NO_CLASS where unlabelled
@@ -167,7 +165,7 @@ class Validator:
             return True
         assert parsed.provisional
         batches = [
-            dataclasses.replace(each, validity=each.validity.part(slice(None), model))
+            replace(each, validity=each.validity.part(slice(None), model))
             for each in (parsed.provisional.earlier, parsed)
             if each
         ]
@@ -201,7 +199,7 @@ def _revoked(earlier: ParsedBatch, verdicts: bytes) -> Iterator[Rejected]:
     accepted = np.flatnonzero(np.frombuffer(verdicts, np.uint8)) - len(earlier.label)
     for rejected in earlier.validity.rejected:
         if len(lines := np.intersect1d(rejected.lines, accepted)):
-            yield dataclasses.replace(rejected, lines=lines)
+            yield replace(rejected, lines=lines)
 
 
 def _require_what_two_classes_need(

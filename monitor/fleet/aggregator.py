@@ -6,7 +6,8 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from monitor.engine.class_agreement import MergedClasses
 from monitor.engine.counters import Counters
@@ -39,8 +40,7 @@ from monitor.units import Clock, wall_clock
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(Struct, frozen=True):
     """The outcome of one round. Nothing in it changes once it is shown."""
 
     memberships: Sequence[Membership] = ()
@@ -63,7 +63,7 @@ class Aggregator:
         clock: Clock = wall_clock,
     ) -> None:
         self._chosen, served = settings.windows, settings.for_serving()
-        self.settings, self.clock = replace(settings, history=served.history), clock
+        self.settings, self.clock = settings.but(history=served.history), clock
         self.selection = selection_of(settings)
         self.on_alert: list[Callable[[AlertEvent], None]] = []
         self.merge = Merge()
@@ -122,7 +122,7 @@ class Aggregator:
             for key, withheld in {view.series: view.withheld for view in views}.items()
             if self._history.alerts.watches(key)
         ]
-        self.settings = replace(self.settings, windows=tuple(windows.values()))
+        self.settings = self.settings.but(windows=tuple(windows.values()))
         self.merge = Merge(memberships, windows, owners, views, counters, alerts, pasts)
         announced, self._history.announced[:] = self._history.announced[:], []
         for event in announced:

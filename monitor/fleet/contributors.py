@@ -1,7 +1,8 @@
 """The data folders whose periods a fleet holds, and which of them hold the same events."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from monitor.engine.blocks import Range
 from monitor.engine.class_agreement import ModelClasses
@@ -9,8 +10,7 @@ from monitor.fleet.deduplication import Partition
 from monitor.fleet.wire import HistoryRecord, SummaryRecord
 
 
-@dataclass(eq=False)
-class Contributor:
+class Contributor(Struct, eq=False):
     number: int
     identity: str
     started: int  # its earliest run that the fleet has met

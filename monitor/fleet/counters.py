@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from monitor.engine.counters import TEXTS, Counters
 from monitor.engine.join.counts import JoinCounts
@@ -16,13 +18,12 @@ SEEN = "seen"
 _JOIN = "join."
 _TIMES = {"last_arrival", "last_label"}
 _LEVELS = {"scores", "out_of_range", "join.waiting", "join.waiting_labels"}
-_NAMES = {*vars(Counters()), *(_JOIN + name for name in vars(JoinCounts()))} - {"join", *TEXTS}
+_NAMES = {*asdict(Counters()), *(_JOIN + name for name in asdict(JoinCounts()))} - {"join", *TEXTS}
 _MOST_ABSENT = 1000
 _LATEST = 2**57  # µs
 
 
-@dataclass(frozen=True)
-class MemberCounters:
+class MemberCounters(Struct, frozen=True):
     counts: Amounts = field(default_factory=Counter)  # these only rise
     levels: Amounts = field(default_factory=Counter)
     times: Amounts = field(default_factory=Counter)

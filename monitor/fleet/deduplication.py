@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from monitor.errors import InputError
 from monitor.fleet.members import Member
@@ -17,8 +18,7 @@ class Partition(NamedTuple):
     number: int
 
 
-@dataclass
-class Membership:
+class Membership(Struct):
     """A member's place in one merge."""
 
     member: Member

@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import convert, to_builtins
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
 
 from monitor.engine.blocks import WindowSlice
 from monitor.engine.class_agreement import MergedClasses, ModelClasses
@@ -38,8 +38,7 @@ _SEGMENTS_SOONER = 16  # times; their histories are coarsened before their model
 _LEAST_COARSENED = 16 * KIB
 
 
-@dataclass(frozen=True, eq=False)
-class SeriesPast:
+class SeriesPast(Struct, frozen=True, eq=False):
     """What views and statuses show of a pooled series. It is replaced when that changes."""
 
     classes: ClassList
@@ -57,7 +56,7 @@ class FleetHistory:
         self.pasts: dict[SeriesKey, SeriesPast] = {}
         self.announced: list[AlertEvent] = []
         self._settings, self._references, self._tables = settings, references, tables
-        self.alerts = Alerts(replace(settings, segments=()), self.announced.append, self._values)
+        self.alerts = Alerts(settings.but(segments=()), self.announced.append, self._values)
         self._absences = Absences(settings)
         stored = tables.state()
         contributors = [each for each in stored if isinstance(each, StoredContributor)]
@@ -161,7 +160,7 @@ class FleetHistory:
         """Has the series and their watches follow what has changed about their models."""
         fields = tuple(sorted({field for key in self._series for field, _ in key.segment}))
         if fields != self.alerts.settings.segments:
-            self.alerts = replace(self.alerts, settings=replace(self._settings, segments=fields))
+            self.alerts = replace(self.alerts, settings=self._settings.but(segments=fields))
         renumbered = set()
         for name in self.models:
             model = self._models.setdefault(name, PooledModel(name))

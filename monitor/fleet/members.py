@@ -5,9 +5,10 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
+
+from msgspec import Struct
 
 from monitor.fleet.pulling import Place, addresses_of, pull
 from monitor.fleet.validation import BadSummary, MemberSummary, parse_summary
@@ -23,8 +24,7 @@ State = Literal["up", "stale", "down"]
 _REST = 3  # times as long as its last response took, so that a member has time for its events
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Struct, frozen=True):
     name: str
     summary: MemberSummary | None = None  # the last one, for as long as it counts
     heard: float | None = None  # when, by the monotonic clock

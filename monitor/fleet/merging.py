@@ -3,8 +3,9 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from monitor.engine.blocks import CompactedBlock, WindowSlice, slice_of
 from monitor.engine.class_agreement import MergedClasses, ModelClasses, translated

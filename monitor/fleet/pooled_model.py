@@ -1,14 +1,15 @@
 """What the pooled series of one model share: the codes of its classes, and its thresholds."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.engine.class_agreement import MergedClasses, ModelClasses, agree
 from monitor.events.classes import ClassList
 
 
-@dataclass(frozen=True)
-class Numbering:
+class Numbering(Struct, frozen=True):
     """How pooled periods were made of the members'."""
 
     names: tuple[str, ...]  # by code
@@ -26,8 +27,7 @@ class Numbering:
         return replace(self, names=self.names[: len(earlier.names)]) == earlier
 
 
-@dataclass
-class PooledModel:
+class PooledModel(Struct):
     name: str
     numbering: Numbering | None = None
     thresholds: list[tuple[int, float | None]] = field(default_factory=list)  # by contributor

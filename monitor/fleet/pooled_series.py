@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.engine.block_records import store_sketch
 from monitor.engine.blocks import CompactedBlock

@@ -1,12 +1,13 @@
 """From a member's summary to sketches that are safe to merge."""
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf, isfinite
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.engine.blocks import CompactedBlock
 from monitor.engine.class_agreement import ModelClasses
@@ -47,8 +48,7 @@ class MemberSlot(NamedTuple):
     periods: list[CompactedBlock]
 
 
-@dataclass(frozen=True, eq=False)
-class MemberSummary:
+class MemberSummary(Struct, frozen=True, eq=False):
     record: wire.SummaryRecord  # without its series, or its history's slots
     windows: dict[Size, str]
     seen: dict[SeriesKey, int]
@@ -122,13 +122,13 @@ def _validated(
     for (key, _), own in parts.items():
         _require(own.sketch or not own.events or key.model in withheld, "a sketch is missing")
     windows = {size: window.name for size, window in zip(sizes, record.windows, strict=True)}
-    rest, coded, slots = msgspec.structs.replace(record, series=[]), {}, []
+    rest, coded, slots = replace(record, series=[]), {}, []
     if history := record.history:
         _require(history.after <= history.through, "the history's serials fall")
         coded = {model: _coded(record, model, names) for model, names in history.classes.items()}
         slots = [_slot(each, coded, seen) for each in history.slots]
         _check_apart(slots)
-        rest.history = msgspec.structs.replace(history, slots=[])
+        rest.history = replace(history, slots=[])
     statuses = {SeriesKey(s["model"], tuple(s["segment"].items())): s for s in record.alerts}
     return MemberSummary(rest, windows, seen, parts, flat, withheld, statuses, coded, slots, size=0)
 
@@ -147,7 +147,7 @@ def _coded(record: wire.SummaryRecord, model: str, names: list[str]) -> ModelCla
     listed = record.models.get(model)
     if listed is None or sorted(names) != sorted(listed.classes):
         raise ValueError(f"the history of model {quote(model)} has other classes than the model")
-    return msgspec.structs.replace(listed, classes=tuple(names))
+    return replace(listed, classes=tuple(names))
 
 
 def _slot(

@@ -1,8 +1,7 @@
 """Pairs the events of two models in logs, and refuses a pairing that is likely wrong."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.arrays import Ints
 from monitor.engine.matching import LEAST_SHARED, as_pairs, labels_agree, match, match_ids

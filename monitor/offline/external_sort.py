@@ -5,8 +5,9 @@ import tempfile
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from typing import IO, Generic, TypeVar
+
+from msgspec import Struct
 
 from monitor.arrays import Ints, order_by
 from monitor.events.batch import R, Rows
@@ -21,8 +22,7 @@ _PAGE = MIB  # what is held of each run while the runs are merged
 _ROUND = 16 * MIB
 
 
-@dataclass(frozen=True)
-class _Page(Generic[Stream]):
+class _Page(Struct, Generic[Stream], frozen=True):
     first: Place
     stream: Stream
     offset: int

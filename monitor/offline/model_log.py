@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Ints, order_by
 from monitor.engine.matching import model_sample
@@ -52,8 +53,7 @@ class _NumberedLog(Log):
             self._tables.append((self._position - start, lines))
 
 
-@dataclass(frozen=True)
-class ModelLog:
+class ModelLog(Struct, frozen=True):
     name: str
     events: Batch  # in the order of the log
     classes: ClassList
@@ -82,9 +82,9 @@ class ModelLog:
 
 def for_comparing(settings: Settings) -> Settings:
     """Whole logs are compared, whatever else a shared file of settings asks for."""
-    models = {name: replace(own, windows=(), segments=()) for name, own in settings.models.items()}
-    whole = replace(settings, windows=(), step=None, segments=(), estimate=False, models=models)
-    return replace(whole, report=None, alerts_file=None, format="table").for_replay()
+    models = {name: own.but(windows=(), segments=()) for name, own in settings.models.items()}
+    whole = settings.but(windows=(), step=None, segments=(), estimate=False, models=models)
+    return whole.but(report=None, alerts_file=None, format="table").for_replay()
 
 
 def read_model_logs(

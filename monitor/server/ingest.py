@@ -7,8 +7,9 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from queue import SimpleQueue
+
+from msgspec import Struct
 
 from monitor.engine.durable import DurableEngine, Transaction
 from monitor.server.http.answers import JSON, RETRY, Answer, Refused, Respond, refusal
@@ -29,8 +30,7 @@ _UNAVAILABLE = refusal(503, "the store cannot be written, and nothing was counte
 _FAILED = refusal(500, "evalmon failed on this request, and counted none of it. See its log.")
 
 
-@dataclass(slots=True)
-class _Request:
+class _Request(Struct):
     body: bytes
     headers: Mapping[str, str]
     respond: Respond

@@ -6,8 +6,9 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from monitor.units import SECOND, format_time
 
@@ -42,8 +43,7 @@ def _logfmt(text: str) -> str:
     return text if _BARE.fullmatch(text) else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
-@dataclass
-class _Allowance:
+class _Allowance(Struct):
     since: float
     used: int = 0
 

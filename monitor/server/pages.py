@@ -1,7 +1,6 @@
 """The live page, and the history, snapshots, comparisons and ranked segments behind it."""
 
 import asyncio
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Protocol
@@ -106,7 +105,7 @@ class _SnapshotRoutes:
         file = store.folder_of(entry) / parts["file"]
         content = await run_in_threadpool(_content, file)
         if content is None and name in BY_NAME:
-            options = replace(self._live.settings.figure, format=format)
+            options = self._live.settings.figure.but(format=format)
             try:
                 async with self._drawing:
                     if not await request.is_disconnected():  # as when stepping on quickly

@@ -1,11 +1,11 @@
 """Settings of the alerts. Each can differ from model to model."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor.settings.declare import count, number, path, setting, share, switch, text
+from monitor.settings.group import Group
 from monitor.settings.spans import Span, span
 from monitor.units import DAY, parse_duration
 
@@ -69,8 +69,7 @@ def false_alarms(value: Any) -> FalseAlarms:
     return FalseAlarms(amount / days, True)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Alerting:
+class Alerting(Group):
     enabled: bool = setting(
         True, switch, "watch for drops in quality (on by default)", flag="--alerting"
     )
@@ -104,8 +103,7 @@ class Alerting:
         return chosen.rate / per_day if per_day else _BY_EVENTS.rate
 
 
-@dataclass(frozen=True, kw_only=True)
-class AlertSettings:
+class AlertSettings(Group):
     reference: Span | Path | None = setting(
         None,
         reference,
@@ -113,4 +111,4 @@ class AlertSettings:
         "file (default: that of the healthy history)",
         metavar="R",
     )
-    alert: Alerting = field(default_factory=Alerting)
+    alert: Alerting = Alerting()

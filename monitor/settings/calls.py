@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 from monitor.errors import InputError
 from monitor.settings.alerts import AlertSettings
 from monitor.settings.comparing import CompareSettings, PairSettings
-from monitor.settings.declare import declarations
 from monitor.settings.evaluation import EvaluationSettings, WindowSettings
 from monitor.settings.fleet import FleetSettings
 from monitor.settings.floors import FloorSettings
+from monitor.settings.group import Group
 from monitor.settings.loading import DECLARED, load_keywords
 from monitor.settings.reading import ReadingSettings
 from monitor.settings.schema import Settings
 from monitor.settings.serving import ServeSettings, StoreSettings
 
-Named = str | type  # a dotted key, a section, or a group of settings
+Named = str | type[Group]  # a dotted key, a section, or a group of settings
 
 
 class Ignored(NamedTuple):
@@ -48,7 +48,7 @@ def _keys(*named: Named) -> frozenset[str]:
     keys: list[str] = []
     for each in named:
         if isinstance(each, type):
-            keys += dict(declarations(each))
+            keys += dict(each.declarations())
         else:
             keys += [key for key in DECLARED if key.startswith(f"{each}.")] or [each]
     return frozenset(keys)

@@ -1,9 +1,9 @@
 """Settings for comparing two models."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from monitor.settings.declare import setting, several, switch, text
+from monitor.settings.group import Group
 from monitor.units import MIB, parse_size
 
 
@@ -23,8 +23,7 @@ def model_pairs(value: Any) -> tuple[tuple[str, str], ...]:
     return pairs
 
 
-@dataclass(frozen=True, kw_only=True)
-class PairSettings:
+class PairSettings(Group):
     """Comparing models."""
 
     compare: tuple[tuple[str, str], ...] = setting(
@@ -35,7 +34,6 @@ class PairSettings:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class CompareSettings(PairSettings):
     """Comparing models."""
 

@@ -1,10 +1,11 @@
 """How a setting is declared, and the parsers that turn what users type into its value."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from monitor.errors import did_you_mean
 from monitor.units import parse_duration
@@ -12,8 +13,8 @@ from monitor.units import parse_duration
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(Struct, frozen=True):
+    default: Any
     parse: Callable[[Any], Any]
     help: str
     metavar: str = "VALUE"
@@ -24,19 +25,8 @@ class Declaration:
 
 
 def setting(default: Any, parse: Callable[[Any], Any], help: str, **details: Any) -> Any:
-    """A dataclass field that users can set. `details` are the rest of `Declaration`."""
-    metadata = {"declaration": Declaration(parse, help, **details)}
-    shown = not details.get("secret")
-    return field(default_factory=lambda: default, metadata=metadata, repr=shown)
-
-
-def declarations(group: Any, prefix: str = "") -> Iterator[tuple[str, Declaration]]:
-    """Each setting of a dataclass under its dotted key, sections included."""
-    for member in fields(group):
-        if "declaration" in member.metadata:
-            yield prefix + member.name, member.metadata["declaration"]
-        elif is_dataclass(member.default_factory):
-            yield from declarations(member.default_factory, f"{prefix}{member.name}.")
+    """A member of a group that users can set. `details` are the rest of `Declaration`."""
+    return Declaration(default, parse, help, **details)
 
 
 def flag_of(key: str, declaration: Declaration) -> str:

@@ -1,10 +1,10 @@
 """Settings for what is computed, and over which events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from monitor.settings.declare import number, pairs, period, setting, several, share, switch, text
+from monitor.settings.group import Group
 from monitor.settings.spans import Span, span
 from monitor.units import DAY, parse_duration, parse_size
 
@@ -50,8 +50,7 @@ def _costs(value: Any) -> tuple[float, float]:
     return costs["fp"], costs["fn"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Retention:
+class Retention(Group):
     keep: int | None = setting(
         None,
         parse_duration,
@@ -60,8 +59,7 @@ class Retention:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class WindowSettings:
+class WindowSettings(Group):
     """Windows and segments."""
 
     windows: tuple[Span, ...] = setting(
@@ -82,8 +80,7 @@ class WindowSettings:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class EvaluationSettings:
+class EvaluationSettings(Group):
     """Metrics, memory and history."""
 
     segment_idle: int = setting(
@@ -130,4 +127,4 @@ class EvaluationSettings:
         repeatable=True,  # so that a second one is refused, and does not replace the first
         accepts="Mapping[str, float | str] | str",
     )
-    history: Retention = field(default_factory=Retention)
+    history: Retention = Retention()

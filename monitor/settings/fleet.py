@@ -1,10 +1,10 @@
 """Settings of `evalmon fleet`."""
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from monitor.settings.declare import count, period, setting, several, text
+from monitor.settings.group import Group
 from monitor.units import MIB, MINUTE, SECOND, parse_size
 
 _USUAL_PORTS = {"http": 80, "https": 443}
@@ -57,8 +57,7 @@ def targets(value: Any) -> tuple[Target, ...]:
     return several(target)(value.replace(",", " ").split() if isinstance(value, str) else value)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Fleet:
+class Fleet(Group):
     members: tuple[Target, ...] = setting(
         (),
         targets,
@@ -91,8 +90,7 @@ class Fleet:
         return self.memory // 4
 
 
-@dataclass(frozen=True, kw_only=True)
-class FleetSettings:
+class FleetSettings(Group):
     """The fleet."""
 
-    fleet: Fleet = field(default_factory=Fleet)
+    fleet: Fleet = Fleet()

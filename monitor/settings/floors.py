@@ -1,10 +1,10 @@
 """Floors: the worst that a metric may be over a span."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from monitor.settings.declare import number, setting, several, text
+from monitor.settings.group import Group
 from monitor.settings.spans import Span, span
 
 
@@ -37,8 +37,7 @@ def _floor(spelt: str) -> Floor:
     return Floor(metric.strip(), number(least), span(window))
 
 
-@dataclass(frozen=True, kw_only=True)
-class FloorSettings:
+class FloorSettings(Group):
     """Floors."""
 
     floors: dict[str, Floor] = setting(

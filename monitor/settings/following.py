@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor.errors import InputError
 from monitor.settings.declare import pairs, path, setting, several, text
+from monitor.settings.group import Group
 
 _MOST_PARTITIONS = 100_000
 
@@ -53,8 +53,7 @@ def source_names(value: Any) -> tuple[str, ...]:
     return names
 
 
-@dataclass(frozen=True, kw_only=True)
-class Kafka:
+class Kafka(Group):
     partitions: tuple[int, ...] = setting(
         (), partitions, "read only these partitions, such as 0,4-7 (default: all)", metavar="LIST"
     )
@@ -70,7 +69,7 @@ class Kafka:
     )
     password: str | None = setting(None, text, "librdkafka's sasl.password", secret=True)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.partitions and self.replica:
             raise InputError("kafka: give either partitions or replica, not both")
 
@@ -80,8 +79,7 @@ class Kafka:
         return not self.partitions or partition in self.partitions
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceSettings:
+class SourceSettings(Group):
     """Sources."""
 
     sources: tuple[str, ...] = setting(
@@ -92,4 +90,4 @@ class SourceSettings:
         metavar="SOURCE",
         repeatable=True,
     )
-    kafka: Kafka = field(default_factory=Kafka)
+    kafka: Kafka = Kafka()

@@ -1,10 +1,10 @@
 """Settings for labels that are sent apart from their predictions."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from monitor.errors import InputError
 from monitor.settings.declare import one_of, period, setting, several, switch, text
+from monitor.settings.group import Group
 from monitor.units import DAY, format_duration, parse_duration
 
 
@@ -25,8 +25,7 @@ def _conditions(value: Any) -> tuple[tuple[str, str], ...]:
     return several(_condition)(value)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Join:
+class Join(Group):
     max_wait: int | None = setting(
         None,
         period,
@@ -74,7 +73,7 @@ class Join:
         False, switch, "give results even where few predictions get a label, nearly all the same"
     )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.delay and not self.by_cohort:
             raise InputError("join.delay: it applies only with join.time: prediction")
         if self.has_default and self.default_after is None:
@@ -113,8 +112,7 @@ class Join:
         return self.max_wait or max(90 * DAY, 2 * self.maturity)
 
 
-@dataclass(frozen=True, kw_only=True)
-class JoinSettings:
+class JoinSettings(Group):
     """Labels sent apart."""
 
-    join: Join = field(default_factory=Join)
+    join: Join = Join()

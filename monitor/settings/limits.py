@@ -1,13 +1,11 @@
 """What keeps odd input from costing more than it should."""
 
-from dataclasses import dataclass, field
-
 from monitor.settings.declare import count, period, setting
+from monitor.settings.group import Group
 from monitor.units import GIB, MIB, MINUTE, parse_size
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limits:
+class Limits(Group):
     classes: int = setting(1000, count, "classes a model (1,000)", metavar="N")
     models: int = setting(200, count, "models (200)", metavar="N")
     segment_values: int = setting(
@@ -26,8 +24,7 @@ class Limits:
     snapshots: int = setting(GIB, parse_size, "bytes of snapshots (1GiB)", metavar="SIZE")
 
 
-@dataclass(frozen=True, kw_only=True)
-class LimitSettings:
+class LimitSettings(Group):
     """Limits."""
 
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = Limits()

@@ -1,20 +1,18 @@
 """From flags, variables and a YAML file to Settings. A flag beats a variable beats the file."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from monitor.errors import InputError, did_you_mean
-from monitor.settings.declare import Declaration, declarations, flag_of
+from monitor.settings.declare import Declaration, flag_of
 from monitor.settings.model import ModelSettings
 from monitor.settings.schema import Settings
 
-Group = TypeVar("Group")
 Values = dict[str, Any]  # parsed, by dotted key
 
-DECLARED = dict(declarations(Settings))
-_PER_MODEL = dict(declarations(ModelSettings))
+DECLARED = dict(Settings.declarations())
+_PER_MODEL = dict(ModelSettings.declarations())
 _UNSET = (None, "", "~", "null")
 
 
@@ -61,9 +59,9 @@ def _load(
         name: _merge(from_file, models.get(name, {}), overrides, more_models.get(name, {}))
         for name in models | more_models
     }
-    built = {name: _build(ModelSettings, values) for name, values in per_model.items()}
+    built = {name: ModelSettings.of_keys(values) for name, values in per_model.items()}
     given = [key for values in (from_options, *more_models.values()) for key in values]
-    return _build(Settings, shared, models=built), given
+    return Settings.of_keys(shared, models=built), given
 
 
 def variable_of(key: str) -> str:
@@ -158,13 +156,3 @@ def _merge(*layers: Values) -> Values:
         for key, value in layer.items():
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
     return merged
-
-
-def _build(group: type[Group], values: Values, prefix: str = "", **given: Any) -> Group:
-    for member in fields(group):  # type: ignore[arg-type]
-        key, section = prefix + member.name, member.default_factory
-        if key in values:
-            given[member.name] = values[key]
-        elif isinstance(section, type) and is_dataclass(section):
-            given[member.name] = _build(section, values, f"{key}.")
-    return group(**given)

@@ -1,16 +1,14 @@
 """Settings that can differ from model to model."""
 
-from dataclasses import dataclass
-
 from monitor.settings.alerts import AlertSettings
 from monitor.settings.declare import number, one_of, pairs, setting, several, text
 from monitor.settings.evaluation import WindowSettings
 from monitor.settings.floors import FloorSettings
+from monitor.settings.group import Group
 from monitor.settings.joining import JoinSettings
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScoreSettings:
+class ScoreSettings(Group):
     """Classes and scores."""
 
     classes: tuple[str, ...] = setting(
@@ -70,6 +68,5 @@ class ScoreSettings:
         return {"probability": 0.5, "logit": 0.0}.get(self.score_type)
 
 
-@dataclass(frozen=True, kw_only=True)
 class ModelSettings(AlertSettings, FloorSettings, JoinSettings, ScoreSettings, WindowSettings):
     pass

@@ -1,11 +1,11 @@
 """Settings for how events are read."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from monitor.settings.declare import one_of, pairs, setting, text
+from monitor.settings.group import Group
 
 ROLES = ("label", "score", "scores", "prediction", "time", "id", "model", "weight")
 
@@ -41,8 +41,7 @@ def zone(value: Any) -> tzinfo:
         raise ValueError(f"{value!r} is not a time zone, such as UTC or Europe/Berlin") from None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadingSettings:
+class ReadingSettings(Group):
     """Reading events."""
 
     fields: dict[str, str] = setting(

@@ -1,11 +1,11 @@
 """Settings of `evalmon replay`."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from monitor.settings.declare import number, one_of, pairs, path, setting, several, share, text
+from monitor.settings.group import Group
 from monitor.settings.spans import Span, span
 from monitor.units import SECOND
 
@@ -18,8 +18,7 @@ def _instant(value: Any) -> int:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReplaySettings:
+class ReplaySettings(Group):
     """Replaying."""
 
     labels: tuple[str, ...] = setting(

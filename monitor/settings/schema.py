@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import UTC
 from functools import cached_property
 from pathlib import Path
@@ -36,7 +35,6 @@ ENGINE_GROUPS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Settings(
     EvaluationSettings,
     ModelSettings,
@@ -49,7 +47,7 @@ class Settings(
     SnapshotSettings,
     StoreSettings,
 ):
-    models: dict[str, ModelSettings] = field(default_factory=dict)
+    models: dict[str, ModelSettings] = {}  # noqa: RUF012
 
     def of_model(self, model: str) -> ModelSettings:
         return self.models.get(model, self)
@@ -80,7 +78,7 @@ class Settings(
         windows = tuple(map(span, ("1000", "1h", "24h")))
         history = Retention(keep=400 * DAY) if self.history.keep is None else self.history
         served = self._with_defaults(windows=windows, memory_limit=512 * MIB)
-        return replace(served, history=history)
+        return served.but(history=history)
 
     def for_replay(self) -> Self:
         """With the defaults of a replay filled in."""
@@ -89,11 +87,11 @@ class Settings(
 
     def _with_defaults(self, **defaults: Any) -> Self:
         models = {
-            name: replace(own, windows=own.windows or defaults["windows"])
+            name: own.but(windows=own.windows or defaults["windows"])
             for name, own in self.models.items()
         }
         filled = {key: getattr(self, key) or defaults[key] for key in defaults}
-        return replace(self, models=models, **filled)
+        return self.but(models=models, **filled)
 
 
 def _memory() -> int:

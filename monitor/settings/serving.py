@@ -1,6 +1,5 @@
 """Settings of the commands that listen: `serve`, `fleet` and `demo`."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -8,6 +7,7 @@ from urllib.parse import urlsplit
 from monitor.errors import InputError
 from monitor.settings.declare import one_of, path, period, setting, several, text
 from monitor.settings.following import SourceSettings
+from monitor.settings.group import Group
 from monitor.units import MIB, SECOND, parse_size
 
 
@@ -37,8 +37,7 @@ def host_name(value: Any) -> str:
     return name.rstrip(".")
 
 
-@dataclass(frozen=True, kw_only=True)
-class TokenSettings:
+class TokenSettings(Group):
     """The token."""
 
     token: str | None = setting(None, text, "what requests must carry", secret=True)
@@ -63,8 +62,7 @@ class TokenSettings:
         return token
 
 
-@dataclass(frozen=True, kw_only=True)
-class Http:
+class Http(Group):
     timeout: int = setting(
         30 * SECOND, period, "how long a sender may take over one request (30s)", metavar="TIME"
     )
@@ -73,7 +71,6 @@ class Http:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class ListenSettings(TokenSettings):
     """Serving."""
 
@@ -103,16 +100,14 @@ class ListenSettings(TokenSettings):
     log_format: str = setting(
         "logfmt", one_of("logfmt", "json"), "logfmt (default) or json", metavar="FORMAT"
     )
-    http: Http = field(default_factory=Http)
+    http: Http = Http()
 
 
-@dataclass(frozen=True, kw_only=True)
 class ServeSettings(SourceSettings, ListenSettings):
     """Serving, and sources."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class StoreSettings:
+class StoreSettings(Group):
     """Stored state."""
 
     start_over: tuple[str, ...] = setting(

@@ -1,15 +1,13 @@
 """Settings of the figures, and of the periodic snapshots."""
 
-from dataclasses import dataclass, field
-
 from monitor.settings.declare import count, one_of, period, setting, switch, text
+from monitor.settings.group import Group
 from monitor.units import DAY, MINUTE, SECOND
 
 IMAGE_FORMATS = ("png", "svg")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Figures:
+class Figures(Group):
     format: str = setting("png", one_of(*IMAGE_FORMATS), "png (default) or svg", metavar="F")
     log_fpr: bool = setting(
         False, switch, "a logarithmic FPR axis, for rare positives", flag="--log-fpr"
@@ -22,8 +20,7 @@ class Figures:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Snapshots:
+class Snapshots(Group):
     every: int = setting(5 * MINUTE, period, "the time between snapshots (5m)", metavar="TIME")
     keep: int = setting(7 * DAY, period, "how long a snapshot is kept (7d)", metavar="TIME")
     grace: int = setting(
@@ -31,15 +28,13 @@ class Snapshots:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class FigureSettings:
+class FigureSettings(Group):
     """Figures."""
 
-    figure: Figures = field(default_factory=Figures)
+    figure: Figures = Figures()
 
 
-@dataclass(frozen=True, kw_only=True)
 class SnapshotSettings(FigureSettings):
     """Snapshots and figures."""
 
-    snapshot: Snapshots = field(default_factory=Snapshots)
+    snapshot: Snapshots = Snapshots()

@@ -1,15 +1,15 @@
 """A part of a stream, as users spell it: so many events, so much time, or all of it."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from monitor.settings.declare import period, text
 
 PER_MEMBER = "-per-member"  # after the name of a fleet's count window: the union of the members'
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """The size of a window or of a step. With neither size, it is the whole stream."""
 
     name: str

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 
 _CRI = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:.+Z-]+) (stdout|stderr) ([PF])(?::\S*)?(?: |$)")
 DOCKER = b'{"log":'
@@ -20,8 +20,7 @@ class _DockerLine(msgspec.Struct, gc=False):
 _decode_docker = msgspec.json.Decoder(_DockerLine).decode
 
 
-@dataclass
-class Unwrapped:
+class Unwrapped(Struct):
     """A line for each line of the log. It is empty where that held a piece, or no event."""
 
     texts: list[bytes] = field(default_factory=list)

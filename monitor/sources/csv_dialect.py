@@ -3,7 +3,8 @@
 import csv
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from monitor.events.numbers import decimal_mark
 from monitor.events.roles import usual_role
@@ -13,8 +14,7 @@ _LINES = 200
 _HEADER_WITHIN = 50
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     separator: str
     header_line: int  # counted from 1
     header: bytes

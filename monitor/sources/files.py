@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from monitor.errors import InputError, did_you_mean
 from monitor.events.parsed import ParsedTable
@@ -20,8 +21,7 @@ Progress = Callable[[float], None]  # is told the share of the input that has be
 _LONG_LOG = 10_000_000  # rows; a start that would spoil even such a log is not read past
 
 
-@dataclass
-class FileInfo:
+class FileInfo(Struct):
     """How one file was read."""
 
     name: str
@@ -198,4 +198,4 @@ class Logs:
 def _labels_only(settings: Settings) -> Settings:
     """A `score` in a file of labels, such as a reviewer's, is not the model's."""
     no_predictions = dict.fromkeys(("score", "scores", "prediction"), "")
-    return replace(settings, fields=settings.fields | no_predictions)
+    return settings.but(fields=settings.fields | no_predictions)

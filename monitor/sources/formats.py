@@ -1,8 +1,10 @@
 """Tells a log's format from its first bytes, since its name may say anything."""
 
 import re
-from dataclasses import dataclass, replace
 from enum import Enum
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.events.roles import find_roles
 from monitor.settings import Settings
@@ -31,8 +33,7 @@ class Syntax(Enum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class TextFormat:
+class TextFormat(Struct, frozen=True):
     syntax: Syntax
     encoding: Encoding
     dialect: Dialect | None = None

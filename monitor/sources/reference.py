@@ -1,6 +1,5 @@
 """A reference that the user keeps in a file."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +35,7 @@ class ReferenceFiles:
 def _read_own(model: str, settings: Settings) -> FileReference | None:
     """For a model with settings of its own. Rows that name no model are read as this one's."""
     own = settings.models[model]
-    found = _read_models(own, replace(settings, models=settings.models | {DEFAULT_MODEL: own}))
+    found = _read_models(own, settings.but(models=settings.models | {DEFAULT_MODEL: own}))
     reference = found.get(model) or found.get(DEFAULT_MODEL)
     if reference or not found or own.reference == settings.reference:
         return reference

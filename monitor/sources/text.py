@@ -6,10 +6,10 @@ import gzip
 import json
 import lzma
 import zlib
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Ints
 from monitor.units import format_size
@@ -31,8 +31,7 @@ def decompressed(file: BinaryIO, start: bytes) -> Any:
     )
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(Struct, frozen=True):
     """Decodes any run of whole lines on its own, so that reading can resume at a byte offset."""
 
     name: str = "utf-8"

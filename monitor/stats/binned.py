@@ -4,10 +4,11 @@ Scores are counted in a few dozen bins that are fitted to them, which moves an A
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Floats, Ints, ratio
 from monitor.lazy import cached_property
@@ -61,8 +62,7 @@ def _quantiles(scores: Floats, shares: Floats) -> Floats:
     return np.asarray(known.take((shares * (len(known) - 1)).astype(np.intp)))
 
 
-@dataclass(frozen=True)
-class BinnedCounts:
+class BinnedCounts(Struct, frozen=True, dict=True):
     """The first axis of each array runs over parts of a stream."""
 
     edges: Edges

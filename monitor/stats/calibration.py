@@ -4,9 +4,9 @@ p[k] is an event's probability for class k, and y its label. Means are weighted.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Floats, Ints, ratio
 
@@ -15,8 +15,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _EDGES = np.linspace(0, 1, BINS + 1)[1:-1]
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Calibration(Struct, frozen=True):
     """Weighted sums over events, so that those of two parts of a stream add up."""
 
     log_loss: float  # NaN, as the next, where some event's probabilities fall short of 1

@@ -1,15 +1,17 @@
 """Every metric, declared once. Results, Prometheus, the docs and the tests all read this list."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from monitor.arrays import Floats, ratio
 from monitor.errors import InputError, did_you_mean
+from monitor.lazy import cached_property
 from monitor.stats import calibration, confusion, intervals, pairs, ranking, target_metrics, top_k
 from monitor.stats.confusion import Confusion
 from monitor.stats.headlines import FEWEST_CLASSES, flag_hint, share_in_name
@@ -25,8 +27,7 @@ PerClass = Callable[[SufficientStats], Floats]
 Interval = Callable[[SufficientStats], Bounds]
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(Struct, frozen=True):
     name: str
     help: str
     value: Value
@@ -48,8 +49,7 @@ class Metric:
         return value > limit if self.is_loss else value < limit
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True, dict=True):
     metrics: Sequence[Metric]
     intervals: bool
     fluctuations: bool = False  # of segments, which keep them where they have no intervals

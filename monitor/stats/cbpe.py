@@ -9,9 +9,8 @@ and likewise as w * c[k] of a positive and w * (1 - c[k]) of a negative in class
 holds only while the chance of a label, given the scores, is as it was in the reference.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Floats, ratio
 from monitor.stats import ranking
@@ -25,8 +24,7 @@ from monitor.stats.sufficient import SufficientStats, has_enough_scores
 _HUGE = 1e300
 
 
-@dataclass(frozen=True)
-class Calibrator:
+class Calibrator(Struct, frozen=True):
     """Isotonic regression of each class against the rest (Zadrozny and Elkan, 2002)."""
 
     curves: dict[int, tuple[Floats, Floats]]  # by class: scores, and the chances at them

@@ -5,16 +5,15 @@ share of class k. The per-class metrics and their averages are as in Sokolova an
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Floats, ratio
 from monitor.lazy import cached_property
 
 
-@dataclass(frozen=True)
-class Confusion:
+class Confusion(Struct, frozen=True, dict=True):
     """
     >>> cells = np.array([[90_000, 10_000], [10_000, 90_000]])
     >>> round(float(mcc(Confusion(cells, cells))), 12)
@@ -52,7 +51,7 @@ class Confusion:
         return ratio(weights, self.total[..., None])
 
 
-class Margins(Confusion):
+class Margins(Confusion, frozen=True):
     """All that the metrics here need of a matrix. `matrix` has just the three rows of `margins`."""
 
     @cached_property

@@ -8,10 +8,11 @@ time may show that variance to be too small (see `dependence`).
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Floats, Ints
 from monitor.stats import curves, influence
@@ -30,8 +31,7 @@ from monitor.stats.verdict import FEWEST, verdict
 from monitor.threads import in_threads
 
 
-@dataclass(frozen=True)
-class ModelSample:
+class ModelSample(Struct, frozen=True):
     name: str
     classes: list[str]  # as `stats` numbers them
     stats: SufficientStats

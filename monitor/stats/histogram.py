@@ -1,9 +1,9 @@
 """One class's scores, rounded so that any number of events fits a fixed number of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Bools, Floats, Ints, ratio, run_starts
 from monitor.stats.scores import LEFT_OUT, Scores
@@ -14,8 +14,7 @@ _COARSE, _PIECES = 256, 8  # rows; and what each is split into
 _TAIL = 1e-3  # of a side, added beyond each end
 
 
-@dataclass(frozen=True)
-class ScoreHistogram:
+class ScoreHistogram(Struct, frozen=True):
     """A row stands for the scores whose `ranks` agree but for their last `shift` bits.
 
     Those cells nest, so tables rounded apart from each other merge with no further loss than

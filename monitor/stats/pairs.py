@@ -1,9 +1,9 @@
 """Each class against each other class: one-vs-one AUC, and how the classes' AUCs covary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Floats, ratio
 from monitor.stats.ranking import dot, roc_auc
@@ -11,8 +11,7 @@ from monitor.stats.sample import Sample
 from monitor.stats.scores import Scores, ScoreTable
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Pairs(Struct, frozen=True):
     auc: Floats  # [a, b]: how well a's score tells a's events from b's
     support: Floats
     shared_variance: float  # the sum of the covariances between the classes' one-vs-rest AUCs

@@ -1,11 +1,11 @@
 """A window in consecutive parts, and each part's share in the error of its metrics."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from operator import sub
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Floats, Ints, ratio
 from monitor.stats.binned import BinnedCounts, binned_auc
@@ -107,8 +107,7 @@ def scored_classes(stats: SufficientStats) -> list[int]:
     return [stats.positive or 0] if stats.sample.has_binary_score else list(range(stats.classes))
 
 
-@dataclass(frozen=True)
-class PartCounts:
+class PartCounts(Struct, frozen=True):
     """Counts that add up, with a row for each part."""
 
     margins: Floats  # [part, TP or actual or predicted, class]

@@ -3,10 +3,10 @@
 The last two axes of a matrix are [[TN, FP], [FN, TP]].
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from monitor.arrays import Floats, ratio
@@ -14,8 +14,7 @@ from monitor.arrays import Floats, ratio
 _ALL = ((1, 1), (1, 1))
 
 
-@dataclass(frozen=True)
-class CellRatio:
+class CellRatio(Struct, frozen=True):
     """sum(top * matrix) / sum(bottom * matrix)
 
     >>> float(PRECISION.of(matrices_of(tp=3, fp=1, positives=10, negatives=90)))

@@ -4,11 +4,12 @@ A missing score is NaN. Whatever ranks or calibrates does so on `scored()`, whic
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Floats, Ints
 from monitor.lazy import cached_property
@@ -21,8 +22,7 @@ from monitor.stats.top_k import TopK
 _PIECE = 1 << 16  # scores; sums are taken piece by piece, to stay in the processor's cache
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True, dict=True):
     classes: int
     positive: int | None
     score_type: str

@@ -1,10 +1,10 @@
 """Scores in order, and the table that sets one class's scores against the others'."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Array, Floats, Ints, constant, run_starts
 from monitor.lazy import cached_property
@@ -14,8 +14,7 @@ LEFT_OUT = -np.inf  # the score of a class that a row does not name: below all t
 _PIECE = 1 << 14  # rows
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(Struct, frozen=True, dict=True):
     """Scores in ascending order, each with a weight above 0 (or all with weight 1)."""
 
     values: Floats
@@ -94,8 +93,7 @@ class Scores:
         return places if self.weights is None else self._cumulative.take(places)
 
 
-@dataclass(frozen=True)
-class ScoreTable:
+class ScoreTable(Struct, frozen=True, dict=True):
     """One row for each distinct score of a positive, ascending.
 
     A curve turns only at such scores, so the negatives between two of them need no rows of their

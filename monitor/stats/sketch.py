@@ -1,13 +1,14 @@
 """What the metrics need of any number of events, in fixed memory. Sketches merge."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Floats, Ints
 from monitor.stats.calibration import Calibration
@@ -53,8 +54,7 @@ class CellSums(NamedTuple):
         return cls(distinct[used], totals[:, used])
 
 
-@dataclass(frozen=True)
-class Sketch:
+class Sketch(Struct, frozen=True):
     """Stands in for a Sample. Counts are exact, and scores are rounded."""
 
     classes: int

@@ -1,11 +1,12 @@
 """Rows of scores that name few of many classes, in memory that grows only with those they name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Floats, Ints, ranges
 from monitor.stats.scores import LEFT_OUT, Scores
@@ -14,8 +15,7 @@ _FEWEST_CLASSES = 16
 _MOST_NAMED = 0.25  # of all scores; past that, an array is quicker and not much larger
 
 
-@dataclass(frozen=True, eq=False)
-class SparseScores:
+class SparseScores(Struct, frozen=True, eq=False):
     """Stands in for an array with a row a class and a column an event, and NaN where the event
     leaves the class out. Event i has the entries from `starts[i]` up to `starts[i + 1]`."""
 

@@ -1,10 +1,10 @@
 """What the metrics of one window are computed from. Each part is made when first asked for."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Bools, Floats, Ints
 from monitor.lazy import cached_property
@@ -31,6 +31,8 @@ def has_enough_scores(unscored: int | Ints, events: int | Ints) -> Any:
 
 
 class _Memoizing:
+    __slots__ = ()
+
     def once(self, compute: Callable[[Self], T]) -> T:
         """`compute(self)`, which several metrics may need."""
         remembered: dict[Any, T] = vars(self).setdefault("_remembered", {})
@@ -39,8 +41,7 @@ class _Memoizing:
         return remembered[compute]
 
 
-@dataclass
-class StackedStats(_Memoizing):
+class StackedStats(Struct, _Memoizing, dict=True):
     """The statistics that accuracy, F1, MCC, AUC and their like need, for many windows at
     once: each array has a leading axis."""
 

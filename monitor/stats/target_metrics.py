@@ -1,8 +1,7 @@
 """Metrics at a chosen threshold or with given costs, for each of a window's classes."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Floats, ratio
 from monitor.stats import intervals, target_intervals
@@ -14,8 +13,7 @@ from monitor.stats.target_intervals import Linearised
 from monitor.stats.targets import Candidates, Choice, LeastCost, Target, binned_matrices
 
 
-@dataclass(frozen=True)
-class _Choices:
+class _Choices(Struct, frozen=True):
     """Equal for equal targets, so that a window remembers one result for all their metrics."""
 
     target: Target
@@ -34,8 +32,7 @@ def thresholds(target: Target, stats: SufficientStats) -> Floats:
     return np.asarray(found + stats.offsets)
 
 
-@dataclass(frozen=True)
-class AtTarget:
+class AtTarget(Struct, frozen=True):
     """A metric at the threshold that a target chooses."""
 
     metric: CellRatio

@@ -4,10 +4,10 @@ An event is flagged when its score is at the threshold or above. P and N are the
 positives and of the negatives.
 """
 
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from monitor.arrays import Floats, Ints, ratio
@@ -63,8 +63,7 @@ class Choice(NamedTuple):
     boundary: Boundary
 
 
-@dataclass(frozen=True)
-class AtFpr:
+class AtFpr(Struct, frozen=True):
     """The highest recall of any threshold with FP / N <= share (Neyman and Pearson, 1933, without
     randomising), and the highest threshold that gives it."""
 
@@ -94,8 +93,7 @@ class AtFpr:
         return np.asarray(own.fp.searchsorted(allowed, side="right") - 1)
 
 
-@dataclass(frozen=True)
-class AtTop:
+class AtTop(Struct, frozen=True):
     """The events of the highest scores, up to share * (P + N) of weight. Those at the last score
     count by the part of them that fits, which is the mean over all ways to break the tie (McSherry
     and Najork, 2008). The threshold is that score."""
@@ -119,8 +117,7 @@ class AtTop:
         return own.matrices(tp, flagged - tp)
 
 
-@dataclass(frozen=True)
-class LeastCost:
+class LeastCost(Struct, frozen=True):
     """The threshold with the least fp * FP + fn * FN (Sheng and Ling, 2006). Of those that are
     equally good but for rounding, the lowest."""
 

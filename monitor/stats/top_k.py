@@ -1,8 +1,8 @@
 """How many classes the rows of scores name, and how often the true one is among the first k."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Floats, Ints, ratio
 
@@ -11,8 +11,7 @@ KS = (3, 5)
 _KS = np.array(KS)[:, None]
 
 
-@dataclass(frozen=True)
-class TopK:
+class TopK(Struct, frozen=True):
     """Of events that have scores. Those of two parts of a stream add up."""
 
     fewest: int  # classes that a row names

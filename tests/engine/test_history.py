@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from pytest import approx
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
@@ -19,7 +20,7 @@ def history_of(live):
 
 def result_of(live, start, end):
     view = live.views()[0]
-    view = type(view)(**vars(view) | {"contents": history_of(live).between(start, end)})
+    view = replace(view, contents=history_of(live).between(start, end))
     return view.evaluate(live.engine.selection)
 
 

@@ -1,8 +1,8 @@
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.traffic import Traffic

@@ -3,6 +3,7 @@ import shutil
 import time
 
 import pytest
+from msgspec.structs import asdict
 
 from monitor.server.snapshots.store import SnapshotEntry, SnapshotStore
 from monitor.server.snapshots.worker import Worker, WorkError
@@ -28,7 +29,9 @@ def kept(store):
     """Both as the store has them, and as a restart finds them."""
     again = SnapshotStore(store.folder)
     again.load()
-    assert [vars(entry) for entry in again.entries()] == [vars(entry) for entry in store.entries()]
+    assert [asdict(entry) for entry in again.entries()] == [
+        asdict(entry) for entry in store.entries()
+    ]
     assert again.size == store.size == 1000 * len(store.entries())
     return [entry.taken for entry in store.entries()]
 

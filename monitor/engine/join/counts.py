@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from monitor.arrays import Ints
 from monitor.units import DAY, HOUR, MINUTE, SECOND
@@ -17,8 +18,7 @@ DELAY_BOUNDS = [SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR]
 DELAY_BOUNDS += [DAY, 3 * DAY, 7 * DAY, 30 * DAY, 90 * DAY]
 
 
-@dataclass
-class JoinCounts:
+class JoinCounts(Struct):
     """By model. A label that names none counts under ANY_MODEL."""
 
     waiting: Counter[str] = field(default_factory=Counter)  # predictions
@@ -40,7 +40,7 @@ class JoinCounts:
     classes: Counter[str] = field(default_factory=Counter)
 
     def add(self, later: "JoinCounts") -> None:
-        for name, counts in vars(later).items():
+        for name, counts in asdict(later).items():
             getattr(self, name).update(counts)
 
     def observe_delays(self, model: str, delays: Ints) -> None:

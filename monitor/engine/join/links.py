@@ -1,9 +1,10 @@
 """Which labels belong to which of one model's predictions."""
 
-from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from monitor.arrays import Array, Bools, Ints, highest_so_far, order_by, ranges
 from monitor.events.batch import Batch, Labels, Rows
@@ -14,15 +15,13 @@ R = TypeVar("R", bound=Rows, covariant=True)
 _NO_ROWS = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
-class Side(Generic[R]):
+class Side(Struct, Generic[R], frozen=True):
     rows: R
     ids: Ints  # a number for each row's id, the same on all sides
     stored: int = 0  # so many of the first rows are from earlier rounds
 
 
-@dataclass(frozen=True)
-class Links:
+class Links(Struct, frozen=True):
     """A row for each label of each prediction. A prediction's are together, in order."""
 
     prediction: Ints
@@ -37,10 +36,10 @@ class Links:
     def __getitem__(self, rows: Array) -> "Links":
         if rows.dtype == bool and rows.all():
             return self
-        return Links(*(column[rows] for column in vars(self).values()))
+        return Links(*(column[rows] for column in astuple(self)))
 
     def __add__(self, more: "Links") -> "Links":
-        columns = zip(vars(self).values(), vars(more).values(), strict=True)
+        columns = zip(astuple(self), astuple(more), strict=True)
         return Links(*map(np.concatenate, columns))
 
 

@@ -1,8 +1,7 @@
 """The events that one model's predictions make with the labels that belong to them."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from monitor.arrays import Bools, Floats, Ints, highest_so_far, order_by, stable_order
 from monitor.engine.join.counts import JoinCounts
@@ -15,8 +14,7 @@ from monitor.units import NO_TIME
 _DEFAULT, _KNOWN_EARLY = -1, -2
 
 
-@dataclass(frozen=True)
-class Maturing:
+class Maturing(Struct, frozen=True):
     """The predictions that reach the age of `default_after`, and the class of the unlabelled."""
 
     rows: Ints

@@ -5,10 +5,10 @@ A replay has each id in one round. A live engine has one for each batch, with wh
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from monitor.arrays import Bools, Ints, highest_so_far, order_by
 from monitor.engine.join.counts import ANY_MODEL, JoinCounts
@@ -42,8 +42,7 @@ class Refusal(NamedTuple):
     are_lost: bool  # else they came earlier, or another model could use them
 
 
-@dataclass
-class Joined:
+class Joined(Struct):
     batches: list[tuple[str, Batch]] = field(default_factory=list)  # one a model
     counts: JoinCounts = field(default_factory=JoinCounts)
     unlabelled: Counter[str] = field(default_factory=Counter)  # and with no id to wait by

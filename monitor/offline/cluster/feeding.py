@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.arrays import Ints
 from monitor.engine.blocks import CompactedBlock, by_code, sample_of

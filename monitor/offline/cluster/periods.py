@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.arrays import Ints, run_starts
 from monitor.engine.blocks import SKETCH_OVERHEAD, Block, CompactedBlock, by_code, sample_of
@@ -41,8 +42,7 @@ class Tick(NamedTuple):
         return Tick(self.events + other.events, *map(max, self[1:], other[1:]))
 
 
-@dataclass
-class SeriesPeriods:
+class SeriesPeriods(Struct):
     length: int
     periods: dict[PeriodKey, list[CompactedBlock]] = field(
         default_factory=lambda: defaultdict(list)

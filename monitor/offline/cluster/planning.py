@@ -4,13 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.engine.view import SeriesKey
 from monitor.errors import InputError
@@ -32,8 +33,7 @@ _TASKS_A_THREAD = 2
 _OF_CLASSES = {"unknown_class", "no_positive_class"}  # reasons of rejection
 
 
-@dataclass
-class Done:
+class Done(Struct):
     outcome: Future
     findings: Findings
 
@@ -68,7 +68,7 @@ class Plan:
         self._settle([partial(self._read, files) for files in shares])
         settings, end = self._job.settings, max(each.findings.account.end for each in self.done)
         if settings.as_of is None and any(own.join.lag for own in settings.every_model()):
-            self._job = replace(self._job, settings=replace(settings, as_of=end))
+            self._job = replace(self._job, settings=settings.but(as_of=end))
             if any(own.join.delay for own in settings.every_model()):
                 self._read_and_join()  # since whole events, too, were judged by each share's end
                 return

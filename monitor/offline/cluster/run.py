@@ -3,7 +3,6 @@
 import heapq
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from monitor.engine.view import SeriesKey
 from monitor.errors import InputError
@@ -30,7 +29,7 @@ class ClusterReplay(Replay):
         _refuse_what_needs_order(settings.for_replay())
         super().__init__(settings)
         self.log = self._share = Share(self.settings, self.engine.validator)
-        self._for_workers = replace(settings, token=None, kafka=Kafka())  # without secrets
+        self._for_workers = settings.but(token=None, kafka=Kafka())  # without secrets
         self._grid = Grid(self.settings, bool(self.engine.alerts))
         self._periods: dict[SeriesKey, SeriesPeriods] = {}
 

@@ -1,9 +1,9 @@
 """A replay's first pass, taken apart: reading, join and verdict run in different places."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from monitor.engine.join.counts import JoinCounts
 from monitor.events.batch import Rows
@@ -23,8 +23,7 @@ _POSITIONS_A_FILE = 1 << 40
 _SUMS = "rows", "labelled", "predictions", "predictions_apart", "immature", "later"
 
 
-@dataclass
-class UnmatchedRows:
+class UnmatchedRows(Struct):
     """Predictions, each with its model, and labels."""
 
     streams: list[tuple[str | None, Rows]] = field(default_factory=list)
@@ -33,8 +32,7 @@ class UnmatchedRows:
         return sum(rows.nbytes for _, rows in self.streams)
 
 
-@dataclass
-class Account:
+class Account(Struct):
     """What a share has counted."""
 
     rows: int = 0

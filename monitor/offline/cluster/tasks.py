@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
 from itertools import chain
+
+from msgspec import Struct, field
 
 from monitor.engine.core import OTHER, Engine
 from monitor.engine.view import SeriesKey
@@ -21,8 +22,7 @@ from monitor.sources.files import FileInfo
 _MERGED_AT_ONCE = 4  # so each set of periods has that share of the memory
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """What every task is told."""
 
     settings: Settings
@@ -31,8 +31,7 @@ class Job:
     segments: Sequence[SeriesKey] = ()  # the values that have room, once some are known to lack it
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     """The small part of a task's outcome, which goes back to the command."""
 
     account: Account = field(default_factory=Account)
@@ -44,8 +43,7 @@ class Findings:
     refusal: str | None = None
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     findings: Findings
     periods: PeriodSet
     unmatched: UnmatchedRows

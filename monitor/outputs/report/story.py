@@ -1,7 +1,8 @@
 """What a report remembers of a replay, in memory that does not grow with the results."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from monitor.engine.core import Engine
 from monitor.engine.view import View

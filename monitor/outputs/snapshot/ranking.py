@@ -1,8 +1,7 @@
 """One class against the rest: ROC, precision-recall and reliability."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.arrays import ratio
 from monitor.outputs.snapshot.window import (

@@ -1,15 +1,15 @@
 """What the sections of a snapshot are made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from monitor.arrays import Floats
 from monitor.engine.view import View
+from monitor.lazy import cached_property
 from monitor.settings import Settings
 from monitor.stats import curves
 from monitor.stats.curves import Roc, thin
@@ -25,8 +25,7 @@ _ALL_POINTS = 1200  # for one curve of every class together
 _FEWEST_POINTS = 50
 
 
-@dataclass(frozen=True)
-class EvaluatedWindow:
+class EvaluatedWindow(Struct, frozen=True, dict=True):
     view: View
     stats: SufficientStats
     result: Result  # with every metric

@@ -4,13 +4,13 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from email.utils import formatdate
 from functools import lru_cache
 from io import BytesIO
 from urllib.parse import unquote
 
 import httptools
+from msgspec import Struct, field
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message
@@ -33,8 +33,7 @@ _FOR_BROWSERS = {
 }
 
 
-@dataclass
-class Site:
+class Site(Struct):
     """What a command serves. Only `posts` get a request's body."""
 
     routes: Sequence[BaseRoute]

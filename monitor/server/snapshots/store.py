@@ -6,11 +6,11 @@ import shutil
 import threading
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from monitor.files import DATA_FILE, folder_name
 
@@ -23,8 +23,7 @@ _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-([a-z]+)")
 
 
-@dataclass(eq=False)
-class SnapshotEntry:
+class SnapshotEntry(Struct, eq=False):
     key: Key
     taken: int
     reason: str  # periodic, alert, request or shutdown

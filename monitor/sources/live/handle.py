@@ -4,8 +4,9 @@ import io
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, BinaryIO
+
+from msgspec import Struct
 
 from monitor.sources.text import DECOMPRESSION_ERRORS, decompressed
 
@@ -24,8 +25,7 @@ class Torn(Unreadable):
     """Its compression is not whole."""
 
 
-@dataclass(frozen=True)
-class DirectoryEntry:
+class DirectoryEntry(Struct, frozen=True):
     """A file as a listing saw it."""
 
     path: str

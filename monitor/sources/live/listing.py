@@ -7,10 +7,11 @@ import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from monitor.sources.live.handle import COMPRESSED, DirectoryEntry, Identity
 
@@ -20,8 +21,7 @@ _NUMBERED = re.compile(r"[._-](?=(?:\d[\d._:T-]*|old)$)")  # app.log.1, app.log-
 _TIMED = re.compile(r"(.+?)[._-]\d{4}(?:[._:T-]?\d\d){4}[\d._:-]*(\.[A-Za-z]\w*)")
 
 
-@dataclass
-class FileListing:
+class FileListing(Struct):
     entries: dict[Identity, DirectoryEntry] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # by pattern
     matched: Counter[str] = field(default_factory=Counter)  # files, by pattern

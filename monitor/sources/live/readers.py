@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.events.rejections import Rejected

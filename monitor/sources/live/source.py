@@ -1,9 +1,10 @@
 """What a live source is."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, NotRequired, Protocol, TypedDict
+
+from msgspec import Struct, field
 
 from monitor.events.rejections import Rejection
 from monitor.sources.live.readers import Read
@@ -11,8 +12,7 @@ from monitor.sources.live.readers import Read
 Positions = Callable[[str], Any]  # what the store has under a key, or None
 
 
-@dataclass
-class Delivery:
+class Delivery(Struct):
     """Rows, and the positions just past them. The two are committed together."""
 
     reads: list[Read]

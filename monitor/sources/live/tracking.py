@@ -7,9 +7,9 @@ look first, and the cursor's checksums decide.
 import os
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.sources.live.cursor import Cursor, is_start_of
 from monitor.sources.live.handle import Handle, Identity, Unreadable
@@ -21,8 +21,7 @@ _LINGER = 30  # seconds that a file which has left is kept open after its last w
 Files = dict[Identity, Handle]
 
 
-@dataclass
-class TrackedFile:
+class TrackedFile(Struct):
     cursor: Cursor
     file: Handle | None = None  # None while it is nowhere to be found
     reader: TextReader | ParquetReads | None = None
@@ -38,9 +37,7 @@ class TrackedFile:
         same = entry.stamp == old.stamp and entry.identity[1] == old.inode
         length = old.length if same else file.length() or 0
         path, inode = os.fsencode(entry.path), entry.identity[1]
-        cursor = msgspec.structs.replace(
-            old, path=path, inode=inode, stamp=entry.stamp, length=length
-        )
+        cursor = replace(old, path=path, inode=inode, stamp=entry.stamp, length=length)
         grew = self.grew if self.grew and length == old.length else time.monotonic()
         return TrackedFile(
             cursor, file, self.reader if path == old.path and file is self.file else None, grew=grew
@@ -238,7 +235,7 @@ def _heirs(track: TrackedFile, files: Iterable[Handle]) -> list[Handle]:
 def _at_end(track: TrackedFile) -> TrackedFile:
     assert track.file
     cursor = track.cursor.at_end_of(track.file, track.cursor.length)
-    return replace(track, cursor=msgspec.structs.replace(cursor, line=max(cursor.line, 2)))
+    return replace(track, cursor=replace(cursor, line=max(cursor.line, 2)))
 
 
 def _remains(track: TrackedFile, listing: FileListing) -> TrackedFile | None:

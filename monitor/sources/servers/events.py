@@ -1,9 +1,10 @@
 """What the adapters share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Any
+
+from msgspec import Struct
 
 from monitor.events.roles import IMPLIED
 from monitor.events.table import Table, as_list
@@ -21,8 +22,7 @@ class Unclear(ValueError):
     """The record is sound, but has two readings. The message says how to choose."""
 
 
-@dataclass(frozen=True)
-class Told:
+class Told(Struct, frozen=True):
     """What the settings say about one model's records."""
 
     fields: Mapping[str, str]

@@ -4,10 +4,10 @@ Each row is judged by its own fields, never by those of the rows beside it.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.events.names import plain_name
 from monitor.events.parsed import DEFAULT_MODEL
