@@ -90,6 +90,7 @@ class Monitor:
         self._live = LiveEngine(
             loaded, ReferenceFiles(loaded.for_serving()).of, lambda: round(clock() * SECOND)
         )
+        self._live.evaluator.want_curves(False)
         self._pending: list[Any] = []  # single events, flat: the roles, segment and arrival
         self._lock = threading.RLock()
         self._rows = 0
@@ -431,6 +432,7 @@ class Monitor:
 
         from monitor.outputs.prometheus import ResultsCollector
 
+        self._live.evaluator.want_curves(True)
         (registry or REGISTRY).register(ResultsCollector(self._read, self._live.engine.selection))
 
     def _read(self) -> LiveResults:

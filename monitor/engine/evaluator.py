@@ -81,10 +81,16 @@ class Evaluator:
         self._take_state = take_state
         self._selection = selection
         self._floors = floors
+        self._with_curves = True
         self._lock = threading.Lock()
         self._known: dict[_WindowKey, Evaluated] = {}
         self._failures = Counter[str]()  # by model
         self._slow: _SlowEvaluation | None = None  # the last evaluation, if it was
+
+    def want_curves(self, are_wanted: bool) -> None:
+        """Only Prometheus is given them."""
+        with self._lock:
+            self._with_curves, self._known, self._slow = are_wanted, {}, None
 
     def read(self, max_age: float) -> LiveResults:
         """A slow evaluation is reused for `max_age` seconds. While it is in demand, the next one is
@@ -100,7 +106,7 @@ class Evaluator:
         with self._lock:
             if self._slow and self._slow.begun > since:
                 return self._slow.current
-            begun, state = time.monotonic(), self._take_state()
+            begun, state, taken = time.monotonic(), self._take_state(), time.monotonic()
             windows = self._evaluate(state.views)
             floors = self._floors.statuses(state.views, [each.result for each in windows])
             current = LiveResults(
@@ -113,8 +119,9 @@ class Evaluator:
                 dict(self._failures),
                 state.drift,
             )
-            seconds = time.monotonic() - begun
-            self._slow = _SlowEvaluation(current, begun, seconds) if seconds > _QUICK else None
+            # Having waited for ingestion is no reason to serve old results.
+            is_slow = (ended := time.monotonic()) - taken > _QUICK
+            self._slow = _SlowEvaluation(current, begun, ended - begun) if is_slow else None
             return current
 
     def _evaluate(self, views: list[View]) -> list[Evaluated]:
@@ -156,9 +163,9 @@ class Evaluator:
             yield Evaluated(view.fingerprint, result)
 
     def _evaluate_one(self, view: View) -> Evaluated:
+        if not (self._with_curves and self._selection.has_auc):
+            return Evaluated(view.fingerprint, view.evaluate(self._selection))
         result = view.evaluate(self._selection, stats := view.stats())
-        if not self._selection.has_auc:
-            return Evaluated(view.fingerprint, result)
         threshold = current_threshold(stats, view.settings.cut)
         return Evaluated(view.fingerprint, result, roc_points(stats), threshold)
 

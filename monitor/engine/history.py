@@ -33,6 +33,7 @@ _RECENT_SCORES, _FEWEST_RECENT = 1 << 17, 256
 _CLASSES_A_SCORE = 64  # the alerts count recent events by every class, however few a row names
 _LOOSE_BATCHES = 8
 _FLOOD_EVENTS, _FLOOD_SCORES = 1 << 18, 1 << 19  # the most that wait in a flood
+_A_FLOOD = 2 * RECENT + 1  # more single events than there are otherwise
 _NO_EVENTS = Batch(
     label=np.empty(0, np.int16), predicted=np.empty(0, np.int16), time=np.empty(0, np.int64)
 )
@@ -202,6 +203,8 @@ class History:
         [(block, rows)] = contents.parts
         events = block.events.but(segments=(), serial=None)[rows]
         assert events.time is not None
+        if usual is None:  # a fit, which needs no detail of a flood
+            row_size <<= (len(events) // _A_FLOOD).bit_length() * 2
         cuts = np.arange(-positions[-1] % row_size or row_size, len(events), row_size)
         cuts = np.append(cuts, len(events)) if len(events) else cuts[:0]
 

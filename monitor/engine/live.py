@@ -57,7 +57,7 @@ class LiveEngine:
         self.on_alert: list[Callable[[AlertEvent], None]] = []  # called under the lock
         self.on_reset: list[Callable[[], None]] = []
         floors = LiveFloors(self.settings, self.engine.selection, clock)
-        self._evaluator = Evaluator(self._state, self.engine.selection, floors)
+        self.evaluator = Evaluator(self._state, self.engine.selection, floors)
         self._unsplit: dict[str, list[Batch]] = defaultdict(list)
         self._reader = lru_cache(_MOST_READERS)(self._new_reader)
 
@@ -199,7 +199,7 @@ class LiveEngine:
 
     def read(self, max_age: float = 0.0) -> LiveResults:
         """The current results. Slow ones may be reused for `max_age` seconds."""
-        return self._evaluator.read(max_age)
+        return self.evaluator.read(max_age)
 
     def alert_statuses(self) -> list[AlertStatus]:
         """As of the last `tidy`. A model whose results are withheld is not being watched."""

@@ -18,10 +18,9 @@ from monitor.units import DAY, HOUR, MINUTE, NO_TIME, SECOND
 _LADDER = ((5 * SECOND, 5 * MINUTE), (5 * MINUTE, 6 * HOUR), (HOUR, 15 * DAY))
 _ROWS, _BOUND = 4096, 1.2e-3  # the most of a class's histogram, and the aim for its AUC's error
 _AN_OCTAVE, _LEAST_EVENTS = 32, 1024  # periods that count events, for each doubling of their age
-# A period costs as much as thousands of events do. Those of a flood are as long as the alerts'
-# smallest window, a 64th of the history, but no longer than the events that stay as they came.
-_A_FLOOD, _MOST_OF_A_FLOOD = 64, 1 << 15
+# A period costs as much as thousands of events do, so a burst is cut into only a few.
 _A_BURST, _LEAST_OF_A_BURST = 16, 128  # a history's size over a period's; and events
+_MOST_OF_A_FLOOD = 1 << 15  # no longer than the events that stay as they came
 COARSEST = 12
 LENGTHS = (*(length for length, _ in _LADDER), *(DAY << doubled for doubled in range(COARSEST - 5)))
 
@@ -122,7 +121,7 @@ class Resolution(Struct, frozen=True):
         """Events without a time are cut by their count. So are the newest, which may be a burst."""
         starts, lengths = self.slots(times, latest)
         by_count = (times == NO_TIME) | (lengths == _LADDER[0][0])
-        of_a_flood = min(max(end // _A_FLOOD, _LEAST_EVENTS), _MOST_OF_A_FLOOD)
+        of_a_flood = min(max(end // _A_BURST, _LEAST_EVENTS), _MOST_OF_A_FLOOD)
         least = np.where(times == NO_TIME, _LEAST_EVENTS, of_a_flood)
         ages = np.maximum((end - positions) // max(_AN_OCTAVE >> self.coarseness // 2, 1), least)
         bits = np.frexp(ages)[1] - 1

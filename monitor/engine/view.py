@@ -163,7 +163,9 @@ def evaluate(
     at_once = StackedStats.most_windows(len(classes.names)) if selection.is_stackable else 1
     for start in range(0, len(views), at_once):
         some = views[start : start + at_once]
-        results = _measured(some, islice(each, len(some)), selection, brief)
+        # A stack keeps no tables, so it need not make them.
+        is_stack = selection.is_stackable and (stats is None or len(some) > 1)
+        results = _measured(some, islice(each, len(some)), selection, brief, is_stack)
         for view, result in zip(some, results, strict=True):
             if view.withheld:
                 _withhold(result, view.withheld)
@@ -173,7 +175,11 @@ def evaluate(
 
 
 def _measured(
-    views: Sequence[View], stats: Iterator[SufficientStats], selection: Selection, brief: bool
+    views: Sequence[View],
+    stats: Iterator[SufficientStats],
+    selection: Selection,
+    brief: bool,
+    is_stack: bool,
 ) -> list[Result]:
     """One stack's results, or a single window's."""
     classes, parts = views[0].classes, list[CountedParts | None]()
@@ -186,7 +192,7 @@ def _measured(
         return own
 
     each = map(cut, views, stats)
-    stacked = StackedStats.stack(each, selection.has_auc) if len(views) > 1 else next(each)
+    stacked = StackedStats.stack(each, selection.has_auc) if is_stack else next(each)
     headers, effect = [view.header for view in views], partial(views[0].design_effect, parts[0])
     results = list(build_results(headers, classes, stacked, selection, brief, effect))
     timed = [(r, own) for r, own in zip(results, parts, strict=True) if own and r["segment"]]

@@ -18,6 +18,7 @@ from monitor.server.receipts import Receipts
 from monitor.server.rejected import RejectedLog
 from monitor.sources.bodies import as_json_lines, pieces
 from monitor.sources.lines import LineDecoder
+from monitor.sources.text import count_lines
 from monitor.store.database import StoreUnavailable
 from monitor.units import MIB
 
@@ -144,7 +145,7 @@ class Ingestor:
                 texts[place], repeats[place] = b"", key
             elif key:
                 firsts[key] = place
-        receipts = Receipts([text.count(b"\n") for text in texts])
+        receipts = Receipts(list(map(count_lines, texts)))
         for piece, first_line in pieces(b"".join(texts)):
             receipts.add(transaction.ingest(self._decoder.decode(piece, first_line)))
         answers = receipts.answers()

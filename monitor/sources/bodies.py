@@ -9,7 +9,7 @@ from monitor.errors import InputError
 from monitor.sources.json_arrays import one_event_a_line
 from monitor.sources.servers import kserve
 from monitor.sources.servers.events import MISSHAPEN, Event, event, fault
-from monitor.sources.text import Encoding
+from monitor.sources.text import Encoding, count_lines
 from monitor.units import KIB, MIB
 
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -49,10 +49,8 @@ def pieces(text: bytes) -> Iterator[tuple[bytes, int]]:
     start, line = 0, 1
     while start < len(text):
         end = text.find(b"\n", start + _PIECE) + 1 or len(text)
-        yield text[start:end], line
-        if end < len(text):
-            line += text.count(b"\n", start, end)
-        start = end
+        yield (piece := text[start:end]), line
+        start, line = end, line + (count_lines(piece) if end < len(text) else 0)
 
 
 def _ended(body: bytes) -> bytes:

@@ -2,13 +2,11 @@
 
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from monitor.events.table import Table
 from monitor.settings import Settings
 from monitor.sources.formats import HOLE, TextFormat
 from monitor.sources.lines import LineDecoder
-from monitor.sources.text import NEWLINE
+from monitor.sources.text import count_lines
 
 
 class Position(NamedTuple):
@@ -79,12 +77,12 @@ class RecordCutter:
 
         text = encoding.decode(data)
         if is_last:
-            return chunk(len(data), _count_lines(text), text)
+            return chunk(len(data), count_lines(text), text)
         end = self.decoder.whole(text)
         # A record that is never completed must not hold up the lines after it for ever.
         if not end and len(data) >= self.enough and not (end := text.rfind(b"\n") + 1):
             return chunk(whole_characters, 0, text + b"\n", True)  # for the decoder to reject
-        lines = _count_lines(records := text[:end])
+        lines = count_lines(records := text[:end])
         size = end if text is data else int(encoding.line_ends(data)[:lines].max(initial=0))
         return chunk(size, lines, records)
 
@@ -97,7 +95,3 @@ class RecordCutter:
             return (len(data) - len(data.lstrip(b"\0"))) // self._width * self._width
         is_split_crlf = at.previous.endswith(encoding.cr) and data.startswith(encoding.lf)
         return self._width if is_split_crlf and encoding.cr_ends_lines else 0
-
-
-def _count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))  # faster than `count`

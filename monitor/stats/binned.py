@@ -23,6 +23,7 @@ _QUANTILES = np.array([NormalDist().cdf(z) for z in np.linspace(-3.7, 3.7, 39)])
 _NEWEST, _OF_NEWEST = 256, np.linspace(0.02, 0.98, 20)
 _BINS = len(_QUANTILES) + len(_OF_NEWEST) + 1
 _SKETCHES_FITTED, _EVEN = 32, np.linspace(0, 1, _NEWEST)
+_MOST_FITTED = 1 << 16  # scores
 _IN_CACHE = 4096  # scores
 _EVENTS, _SUPPORT, _SQUARES, _TP, _ACTUAL, _PREDICTED = range(6)
 
@@ -39,8 +40,9 @@ def fit_edges(parts: Sequence[Sample | Sketch], codes: Sequence[int]) -> Edges:
         histograms = [_smoothed(s.columns[code], s).named() for s in sketches if code in s.columns]
         exact = [sample.column(code) for sample in samples if _ranks(sample, code)]
         scores = np.concatenate([[], *map(_points, histograms), *exact])
-        scores = scores[np.isfinite(scores)]
-        own = _quantiles(scores, _QUANTILES), _quantiles(scores[-_NEWEST:], _OF_NEWEST)
+        scores = scores if (is_finite := np.isfinite(scores)).all() else scores[is_finite]
+        some = scores[:: len(scores) // _MOST_FITTED + 1]
+        own = _quantiles(some, _QUANTILES), _quantiles(scores[-_NEWEST:], _OF_NEWEST)
         edges[code] = np.sort(np.concatenate(own))
     return edges
 
@@ -72,32 +74,37 @@ class BinnedCounts(Struct, frozen=True, dict=True):
     @classmethod
     def of_sample(cls, sample: Sample, stops: Ints, edges: Edges) -> "BinnedCounts":
         """A row for the events before each of the ascending `stops`, from the one before it."""
-        count, classes, weight = len(stops), sample.classes, sample.weight
-        row = np.arange(count).repeat(np.diff(stops, prepend=0))
-        cell = row * classes + sample.label
+        classes, weight = sample.classes, sample.weight
+        lengths = np.diff(stops, prepend=0)
 
-        def by_class(cells: Ints, weights: Array | None, chosen: Array | None = None) -> Array:
-            if chosen is not None and not chosen.all():
-                weights = chosen if weights is None else weights * chosen
-            return np.bincount(cells, weights, count * classes).reshape(count, classes)
+        def by_row(cells: Array, size: int, weights: Floats | None) -> Array:
+            places = (np.arange(len(lengths)) * size).repeat(lengths)
+            places += cells
+            return np.bincount(places, weights, len(lengths) * size).reshape(-1, size)
 
-        events, has_prediction = by_class(cell, None), sample.predicted >= 0
+        # Within each true class: no prediction, a wrong one, or the right one.
+        outcomes = sample.label * np.int32(3) + (sample.predicted >= 0)
+        outcomes += sample.predicted == sample.label
+        events = weights = squares = by_row(outcomes, 3 * classes, None).reshape(-1, classes, 3)
+        if weight is not None:
+            weights, squares = (
+                by_row(outcomes, 3 * classes, own).reshape(events.shape)
+                for own in (weight, weight**2)
+            )
         sums = [
-            events,
-            events if weight is None else by_class(cell, weight),
-            events if weight is None else by_class(cell, weight**2),
-            by_class(cell, weight, sample.predicted == sample.label),
-            by_class(cell, weight, has_prediction),
-            by_class(row * classes + sample.predicted.clip(0), weight, has_prediction),
+            *(own[..., 0] + own[..., 1] + own[..., 2] for own in (events, weights, squares)),
+            weights[..., 2],
+            weights[..., 1] + weights[..., 2],
+            by_row(sample.predicted + 1, classes + 1, weight)[:, 1:],
         ]
-        bins = np.zeros((count, len(edges), 2, _BINS))
-        scored, row = sample.scored(), sample.of_scored(row)
+        bins, scored = np.zeros((len(stops), len(edges), 2, _BINS)), sample.scored()
+        if sample.is_scored is not None:
+            lengths = np.diff(np.append(0, sample.is_scored.cumsum())[stops], prepend=0)
         for place, (code, own) in enumerate(edges.items()):
             if _ranks(scored, code) and _is_fitted(own):
-                side = 2 * row + (scored.label == code)
-                cells = side * _BINS + _bins_of(scored.column(code), own)
-                flat = np.bincount(cells, scored.weight, count * 2 * _BINS)
-                bins[:, place] = flat.reshape(count, 2, _BINS)
+                cells = _bins_of(scored.column(code), own)
+                cells += (scored.label == code).view(np.uint8) * np.uint8(_BINS)
+                bins[:, place] = by_row(cells, 2 * _BINS, scored.weight).reshape(-1, 2, _BINS)
         return cls(edges, np.stack(sums, axis=1, dtype=np.float64), bins)
 
     @classmethod

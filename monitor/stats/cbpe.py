@@ -132,8 +132,5 @@ def _finite(scores: Floats) -> Floats:
 
 
 def _column(sample: Sample, code: int, chance: Floats, weight: Floats) -> ScoreHistogram:
-    unmixed = np.zeros(len(weight), dtype=bool)
-    rows = ScoreHistogram(
-        sample.column(code), weight * chance, weight * (1 - chance), unmixed, shift=0
-    )
-    return ScoreHistogram.merge([rows], probabilities=False, most_rows=len(weight))
+    sides = weight * chance, weight * (1 - chance)
+    return ScoreHistogram.of_weights(sample.column(code), *sides, False, most_rows=len(weight))

@@ -1,11 +1,13 @@
 """One class's scores, rounded so that any number of events fits a fixed number of rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from monitor.arrays import Array, Bools, Floats, Ints, ratio, run_starts
+from monitor.stats.ranking import dot
 from monitor.stats.scores import LEFT_OUT, Scores
 
 _HALF = int(np.float64(0.5).view(np.int64))
@@ -28,16 +30,30 @@ class ScoreHistogram(Struct, frozen=True):
     shift: int
 
     @classmethod
-    def of(cls, positives: Scores, negatives: Scores) -> "ScoreHistogram":
-        """With nothing rounded yet, nor in order: `merge` does both."""
-        (own, own_weights), (rest, rest_weights) = positives.distinct(), negatives.distinct()
-        return cls(
-            np.concatenate([own, rest]),
-            np.concatenate([own_weights, np.zeros(len(rest))]),
-            np.concatenate([np.zeros(len(own)), rest_weights]),
-            np.zeros(len(own) + len(rest), dtype=bool),
-            shift=0,
-        )
+    def of(
+        cls,
+        scores: Floats,
+        is_positive: Bools,
+        weight: Floats | None,
+        probabilities: bool,
+        most_rows: int,
+    ) -> "ScoreHistogram":
+        if weight is not None:
+            sides = weight * is_positive, weight * ~is_positive
+            return cls.of_weights(scores, *sides, probabilities, most_rows)
+        rows, own = _Rows.of(np.sort(scores), probabilities, most_rows), scores[is_positive]
+        own.sort()
+        positives = _lengths(own.searchsorted(rows.lowest), len(own))
+        negatives = _lengths(rows.starts, len(scores)) - positives
+        return cls(rows.lowest, _narrow(positives), _narrow(negatives), rows.mixed, rows.shift)
+
+    @classmethod
+    def of_weights(
+        cls, scores: Floats, own: Floats, rest: Floats, probabilities: bool, most_rows: int
+    ) -> "ScoreHistogram":
+        """Each event has some weight as a positive, and some as a negative."""
+        events = cls(scores, own, rest, np.zeros(len(scores), dtype=bool), shift=0)
+        return cls._rounded([events], scores.argsort(), probabilities, most_rows)
 
     @classmethod
     def left_out(cls, positives: float, negatives: float) -> "ScoreHistogram":
@@ -49,24 +65,27 @@ class ScoreHistogram(Struct, frozen=True):
     def merge(
         cls, parts: Sequence["ScoreHistogram"], probabilities: bool, most_rows: int
     ) -> "ScoreHistogram":
-        scores = np.concatenate([part.scores for part in parts])
-        order = scores.argsort(kind="stable")  # a merge, since each part is in order
-        scores = scores.take(order)
-        places = ranks(scores, probabilities)
-        shift = max(_finest_shift(places, most_rows), *(part.shift for part in parts))
-        starts = run_starts(places >> shift)
+        if len(parts) == 1 and len(parts[0].scores) <= most_rows:
+            return parts[0]
+        # A stable sort merges, since each part is in order.
+        order = np.concatenate([part.scores for part in parts]).argsort(kind="stable")
+        return cls._rounded(parts, order, probabilities, most_rows)
 
-        def gathered(name: str, dtype: type) -> Array:
-            column: Array = np.concatenate([getattr(part, name) for part in parts], dtype=dtype)
-            return np.add.reduceat(column.take(order), starts, dtype=dtype)
+    @classmethod
+    def _rounded(
+        cls, parts: Sequence["ScoreHistogram"], order: Ints, probabilities: bool, most_rows: int
+    ) -> "ScoreHistogram":
+        def in_order(name: str) -> Array:
+            return np.concatenate([getattr(part, name) for part in parts]).take(order)
 
-        lowest, highest = scores.take(starts), scores.take(np.append(starts, len(scores))[1:] - 1)
-        positives, negatives = (
-            _narrow(gathered(side, float)) for side in ("positives", "negatives")
-        )
-        return cls(
-            lowest, positives, negatives, gathered("mixed", bool) | (lowest < highest), shift
-        )
+        def added(name: str) -> Array:
+            kind = float if (column := in_order(name)).dtype.kind == "f" else np.int64
+            return _narrow(np.add.reduceat(column.astype(kind, copy=False), rows.starts))
+
+        shift = max(part.shift for part in parts)
+        rows = _Rows.of(in_order("scores"), probabilities, most_rows, shift)
+        mixed = rows.mixed | np.logical_or.reduceat(in_order("mixed"), rows.starts)
+        return cls(rows.lowest, added("positives"), added("negatives"), mixed, rows.shift)
 
     def negated(self) -> "ScoreHistogram":
         sides = -self.positives.astype(float), -self.negatives.astype(float)
@@ -123,13 +142,40 @@ class ScoreHistogram(Struct, frozen=True):
         Rows keep their order, so only pairs within a mixed row are in doubt. Each counts half, and
         is truly worth 0, a half or 1.
         """
+        if not self.mixed.any():
+            return 0.0
         positives, negatives = self.positives.astype(float), self.negatives.astype(float)
-        in_doubt = (positives * negatives)[self.mixed].sum()
-        return float(ratio(in_doubt / 2, positives.sum() * negatives.sum(), otherwise=0.0))
+        pairs = float(positives.sum() * negatives.sum())
+        return dot(positives * self.mixed, negatives) / 2 / pairs if pairs else 0.0
 
     @property
     def nbytes(self) -> int:
         return sum(c.nbytes for c in (self.scores, self.positives, self.negatives, self.mixed))
+
+
+class _Rows(NamedTuple):
+    """How ascending scores fall into the rows of a histogram."""
+
+    starts: Ints
+    lowest: Floats
+    mixed: Bools
+    shift: int
+
+    @classmethod
+    def of(cls, scores: Floats, probabilities: bool, most_rows: int, shift: int = 0) -> "_Rows":
+        if not shift and len(scores) <= most_rows:
+            starts = run_starts(scores)
+            return cls(starts, scores.take(starts), np.zeros(len(starts), dtype=bool), 0)
+        places = ranks(scores, probabilities)
+        # Neighbours share a row once the shift passes the highest bit in which they differ.
+        differences = (places[1:] ^ places[:-1]).view(np.uint64)
+        if np.count_nonzero(apart := differences >= 1 << shift) >= most_rows:
+            shift = min(int(np.partition(differences, -most_rows)[-most_rows]).bit_length(), 63)
+            apart = differences >= 1 << shift
+        [lasts] = apart.nonzero()
+        starts = np.concatenate([[0], lasts + 1])
+        lowest, highest = scores.take(starts), scores.take(np.concatenate([lasts, [-1]]))
+        return cls(starts, lowest, lowest < highest, shift)
 
 
 def ranks(scores: Floats, probabilities: bool) -> Ints:
@@ -137,10 +183,12 @@ def ranks(scores: Floats, probabilities: bool) -> Ints:
     above a half are counted from 1, so that the scale is as fine there."""
     if not probabilities:
         return _among_floats(scores)
-    from_end = _among_floats(np.minimum(scores, 1 - scores)) - _HALF
-    if len(scores) and scores[0] == LEFT_OUT:  # whose place has overflowed
-        from_end[scores == LEFT_OUT] = -_MAGNITUDE
-    return np.where(scores > 0.5, -from_end, from_end)
+    named, upper = scores.searchsorted([LEFT_OUT, 0.5], "right")
+    places = np.empty(len(scores), np.int64)
+    places[:named] = -_MAGNITUDE
+    np.subtract(_among_floats(scores[named:upper]), _HALF, out=places[named:upper])
+    np.subtract(_HALF, _among_floats(1 - scores[upper:]), out=places[upper:])
+    return places
 
 
 def _at_ranks(places: Ints, probabilities: bool) -> Floats:
@@ -153,21 +201,18 @@ def _at_ranks(places: Ints, probabilities: bool) -> Floats:
 
 def _among_floats(scores: Floats) -> Ints:
     bits = scores.view(np.int64)
-    return np.where(bits < 0, -(bits & _MAGNITUDE), bits)
+    return np.where(bits < 0, -(bits & _MAGNITUDE), bits) if bits.min(initial=0) else bits
 
 
-def _finest_shift(places: Ints, most_rows: int) -> int:
-    """Neighbours share a row once the shift passes the highest bit in which they differ."""
-    if len(places) <= most_rows:
-        return 0
-    differences = (places[1:] ^ places[:-1]).view(np.uint64)
-    return min(int(np.partition(differences, -most_rows)[-most_rows]).bit_length(), 63)
+def _lengths(starts: Ints, end: int) -> Ints:
+    return np.asarray(np.concatenate([starts[1:], [end]]) - starts)
 
 
-def _narrow(weights: Floats) -> Array:
+def _narrow(weights: Array) -> Array:
     """Counts in as few bytes as hold them. What a correction leaves below 0 is rounding."""
-    weights = weights.clip(min=0)
+    if weights.dtype.kind == "f":
+        weights = weights.clip(min=0)
+        if (weights != np.floor(weights)).any():
+            return weights
     largest = weights.max(initial=0)
-    if largest < 2**32 and (weights == np.floor(weights)).all():
-        return weights.astype(np.min_scalar_type(int(largest)))
-    return weights
+    return weights.astype(np.min_scalar_type(int(largest)) if largest < 2**32 else float)

@@ -43,11 +43,11 @@ def roc_auc_in_one_sort(scores: Floats, is_positive: Bools) -> float:
     keys = scores.view(np.uint64) << np.uint64(1)
     keys |= is_positive
     keys.sort()
-    places = np.flatnonzero(keys.astype(np.uint8) & 1 == 1)
+    [places] = np.bitwise_and(keys, 1, dtype=np.uint8, casting="unsafe").view(bool).nonzero()
     if not (pairs := len(places) * (len(keys) - len(places))):
         return np.nan
     # Negatives come first among equals, so the ranks take a tie for a win.
-    firsts = np.flatnonzero(keys[1:] ^ keys[:-1] == 1) + 1
+    firsts = places[keys.take(places) - keys.take(places - 1) == 1]
     negatives = firsts - keys.searchsorted(keys[firsts - 1])
     positives = keys.searchsorted(keys[firsts], side="right") - firsts
     won = int(places.sum()) - len(places) * (len(places) - 1) // 2

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Floats, Ints
 from monitor.lazy import cached_property
+from monitor.stats import ranking
 from monitor.stats.calibration import Calibration, sigmoid
 from monitor.stats.confusion import Confusion
-from monitor.stats.scores import LEFT_OUT, Scores
+from monitor.stats.scores import LEFT_OUT, Scores, ScoreTable
 from monitor.stats.sparse import SparseScores
 from monitor.stats.top_k import TopK
 
@@ -154,13 +155,13 @@ class Sample(Struct, frozen=True, dict=True):
             rest.values[:count], None if rest.weights is None else rest.weights[:count]
         )
 
+    def names(self, code: int) -> bool:
+        """Whether some event has a score for the class."""
+        return bool(self._named[code]) if self.has_columns else self.scores is not None
+
     def sides(self, code: int) -> tuple[Scores, Scores] | None:
         """As `split`, but None if no event names the class."""
-        if self.scores is None:
-            return None
-        if self.has_columns and not self._named[code]:
-            return None
-        return self.split(code)
+        return self.split(code) if self.names(code) else None
 
     def split(self, code: int) -> tuple[Scores, Scores]:
         """Score column `code` for that class's events and for the rest."""
@@ -170,6 +171,12 @@ class Sample(Struct, frozen=True, dict=True):
             for rows in (is_own, ~is_own)
         )
         return positives, negatives
+
+    def roc_auc(self, code: int) -> float:
+        """For a caller that needs nothing else of the class's scores."""
+        if self.weight is None and (column := self.column(code)).min(initial=0) >= 0:
+            return ranking.roc_auc_in_one_sort(column, self.label == code)
+        return ranking.roc_auc(ScoreTable.of(*self.split(code)))
 
     def named_classes(self) -> int:
         """How many classes some event has a score for."""

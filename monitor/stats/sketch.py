@@ -74,7 +74,7 @@ class Sketch(Struct, frozen=True):
 
     @classmethod
     def of(cls, sample: Sample, most_rows: int = MOST_ROWS) -> "Sketch":
-        return cls.merge([cls._exact(sample)], most_rows)
+        return cls.merge([cls._of(sample, most_rows)], most_rows)
 
     @classmethod
     def merge(cls, parts: Sequence["Sketch"], most_rows: int = MOST_ROWS) -> "Sketch":
@@ -115,7 +115,7 @@ class Sketch(Struct, frozen=True):
 
     def corrected(self, before: Sample, after: Sample, most_rows: int) -> "Sketch":
         """With some of its events, which were `before`, changed to `after`."""
-        wrong = Sketch._exact(before)
+        wrong = Sketch._of(before, before.events)
         scored = wrong.scored_cells
         taken_back = replace(
             wrong,
@@ -125,7 +125,7 @@ class Sketch(Struct, frozen=True):
             scored_cells=scored and CellSums(scored.numbers, -scored.sums),
             top=wrong.top and wrong.top.negated(),
         )
-        parts = [self, taken_back, Sketch._exact(after)]
+        parts = [self, taken_back, Sketch._of(after, after.events)]
         # Scores that this sketch has not kept cannot be taken back.
         return Sketch.merge([p if self.columns else p.without_scores() for p in parts], most_rows)
 
@@ -244,16 +244,21 @@ class Sketch(Struct, frozen=True):
         return self.cells // STRIDE, self.cells % STRIDE - 1
 
     @classmethod
-    def _exact(cls, sample: Sample) -> "Sketch":
+    def _of(cls, sample: Sample, most_rows: int) -> "Sketch":
         scored = sample.scored()
         codes = [sample.positive or 0] if scored.has_binary_score else range(sample.classes)
+        rounding = scored.weight, sample.score_type == "probability", most_rows
         return cls(
             sample.classes,
             sample.positive,
             sample.score_type,
             scored.has_binary_score,
             *CellSums.of(sample),
-            {code: ScoreHistogram.of(*sides) for code in codes if (sides := scored.sides(code))},
+            {
+                code: ScoreHistogram.of(scored.column(code), scored.label == code, *rounding)
+                for code in codes
+                if scored.names(code)
+            },
             scored.calibration(),
             CellSums.of(scored) if 0 < scored.events < sample.events else None,
             None if scored.has_binary_score else frozenset(),

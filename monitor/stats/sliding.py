@@ -97,10 +97,7 @@ def _blocks(starts: Ints, stops: Ints) -> list[slice]:
 
 def _aucs(sample: Sample, code: int, starts: Ints, stops: Ints, support: Array) -> Floats:
     def anew(row: int) -> float:
-        own = sample[starts[row] : stops[row]]
-        if own.weight is None and own.column(code).min(initial=0) >= 0:
-            return ranking.roc_auc_in_one_sort(own.column(code), own.label == code)
-        return ranking.roc_auc(ScoreTable.of(*own.split(code)))
+        return sample[starts[row] : stops[row]].roc_auc(code)
 
     if len(starts) == 1:
         return np.array([anew(0)])

@@ -66,7 +66,7 @@ class StackedStats(Struct, _Memoizing, dict=True):
                 stats.positive,
                 stats.confusion.matrix,
                 stats.support,
-                stats.auc if with_auc else stats.support * np.nan,
+                stats.auc_alone() if with_auc else stats.support * np.nan,
                 stats.error_bound,
                 stats.scored_support,
                 stats.unscored,
@@ -197,12 +197,19 @@ class SufficientStats(_Memoizing):
 
     @cached_property
     def auc(self) -> Floats:
+        return self._each_auc(lambda code: ranking.roc_auc(self.table(code)))
+
+    def auc_alone(self) -> Floats:
+        """Quicker, for a caller that needs no tables."""
+        if self._tables or isinstance(scored := self.scored, Sketch):
+            return self.auc
+        return self._each_auc(lambda code: scored.roc_auc(code) if scored.names(code) else np.nan)
+
+    def _each_auc(self, of_class: Callable[[int], float]) -> Floats:
         if self.sample.has_binary_score:
-            return np.full(2, ranking.roc_auc(self.table(self.positive or 0)))
+            return np.full(2, of_class(self.positive or 0))
         present = self.scored_support > 0
-        return np.array(
-            [ranking.roc_auc(self.table(c)) if present[c] else np.nan for c in range(self.classes)]
-        )
+        return np.array([of_class(c) if present[c] else np.nan for c in range(self.classes)])
 
     @cached_property
     def auc_bounds(self) -> Bounds:
