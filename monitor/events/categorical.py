@@ -1,7 +1,8 @@
 """A column with few distinct values, so that work on values is done once for each."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -38,19 +39,20 @@ class Categorical(Struct, frozen=True):
             if grid is not None and grid.shape[1] == 1:  # small integers, true, false and null
                 tags = cls._of_bytes(grid[:, 0])
                 return cls(tags.codes, [msgpack.decode(bytes([tag])) for tag in tags.values])
+        index = defaultdict[Any, int](count().__next__)
         try:
-            index = {value: code for code, value in enumerate(dict.fromkeys(column))}
+            try:
+                return cls(np.frombuffer(bytes(map(index.__getitem__, column)), np.uint8), [*index])
+            except ValueError:  # a code past 255
+                codes = np.fromiter(map(index.__getitem__, column), np.uint32, len(column))
+                return cls(codes.astype(np.min_scalar_type(len(index))), [*index])
         except TypeError:  # a list or an object, which whoever reads the values will reject
             return cls(np.arange(len(column)), column)
-        if len(index) == 1:
-            return cls.constant(column[0], len(column))
-        codes = map(index.__getitem__, column)
-        if len(index) <= 256:
-            return cls(np.frombuffer(bytes(codes), np.uint8), list(index))
-        return cls(np.fromiter(codes, np.min_scalar_type(len(index)), len(column)), list(index))
 
     @classmethod
     def _of_numbers(cls, numbers: Array) -> "Categorical":
+        if numbers.dtype == np.uint8 and len(numbers):
+            return cls._of_bytes(numbers)
         if len(numbers) > _FEW:
             with np.errstate(invalid="ignore"):
                 small = numbers.astype(np.uint8)

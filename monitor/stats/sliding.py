@@ -19,6 +19,8 @@ from monitor.stats.sufficient import StackedStats, has_enough_scores
 from monitor.threads import in_threads
 
 _BLOCK = 1 << 14  # events that enter or leave before the window is sorted again
+# What each of these costs, in events that could be sorted meanwhile.
+_AN_UPDATE, _A_RUN, _A_WINDOW = 16, 60_000, 5000
 _THREADED = 1 << 13  # events
 # A difference of sums of weights is trusted while it is at least this share of them.
 _TRUSTED = 1e-6
@@ -55,7 +57,7 @@ def _class_aucs(sample: Sample, starts: Ints, stops: Ints, support: Array) -> Fl
         code, rows = task
         return _aucs(sample, code, starts[rows], stops[rows], support[rows])
 
-    worthwhile = len(tasks) > 1 and len(sample.label) > _THREADED
+    worthwhile = len(tasks) > 1 and max(stops[r][-1] - starts[r][0] for _, r in tasks) > _THREADED
     for (code, rows), values in zip(tasks, in_threads(work, tasks, worthwhile), strict=True):
         auc[rows, slice(None) if sample.has_binary_score else [code]] = values[:, None]
     for code in codes if sample.has_gaps else ():
@@ -88,7 +90,8 @@ def _blocks(starts: Ints, stops: Ints) -> list[slice]:
     """Runs of windows that are worked out from the first of the run."""
     size = int((stops - starts).max())
     moved = starts + stops
-    if size > _BLOCK and (moved[-1] - moved[0]) * 16 > size * (len(starts) - 1):
+    updating = (moved[-1] - moved[0]) * _AN_UPDATE + _A_RUN
+    if updating > (size + _A_WINDOW) * (len(starts) - 1):
         firsts = list(range(len(starts)))  # with steps this long, sorting anew is quicker
     else:
         firsts = np.unique(moved // max(2 * _BLOCK, size // 2), return_index=True)[1].tolist()

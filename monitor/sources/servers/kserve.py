@@ -78,6 +78,8 @@ def output_rows(outputs: list[dict[str, Any]], told: Told, asked: int | None = N
 def _columns(outputs: list[dict[str, Any]], told: Told, asked: int | None) -> dict[str, list[Any]]:
     """A model that does not batch leaves out the first dimension: shape [2] may be one row."""
     columns = {str(out["name"]): tensor_rows(out["shape"], out["data"]) for out in outputs}
+    if len(outputs) == 1 and len(outputs[0]["shape"]) > 1:
+        return columns
     doubtful = [
         name
         for out in outputs

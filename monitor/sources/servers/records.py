@@ -4,6 +4,7 @@ Each row is judged by its own fields, never by those of the rows beside it.
 """
 
 from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ _SIGNS = {
     "outputs": "model_name",
 }
 _OTHER_PARTS = ("eventMetadata", "response", "request", "predictions")
+_MODEL, _TIME, _ENVELOPE = (IMPLIED + role for role in ("model", "time", "envelope"))
+_SHAPES = 64  # of records, that are kept in mind
 
 
 def open_records(table: Table, settings: Settings) -> Table:
@@ -42,7 +45,9 @@ def open_records(table: Table, settings: Settings) -> Table:
     events: list[Event] = []
     counts, found = [], False
     for values in zip(*(as_list(table.fetch(name)) for name in names), strict=True):
-        row = {name: value for name, value in zip(names, values, strict=True) if value is not None}
+        row = dict(zip(names, values, strict=True))
+        if None in values:
+            row = {name: value for name, value in row.items() if value is not None}
         own = opener.events(row)
         found = found or own is not None
         events += own or [row]
@@ -67,7 +72,8 @@ class _Opener:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._own = OwnFields(settings)
-        self._told: dict[str, Told] = {}
+        self._told = cache(lambda model: Told(settings.fields, settings.of_model(model)))
+        self._answer_fields = lru_cache(_SHAPES)(self._answers_among)
         self.roots = {part for name in self._own.roles for part in (name, name.partition(".")[0])}
 
     def events(self, row: dict[str, Any]) -> list[Event] | None:
@@ -75,19 +81,25 @@ class _Opener:
         if not (known := self._recognise(row)):
             return None
         server, adapt = known
-        model = row.get(IMPLIED + "model")
+        model = row.get(_MODEL)
         if not model and adapt is kserve.response_events:
             model = row.get("model_name")
-        # What a logger or a container's log says about the line holds for each event in it.
-        common = event(envelope=server, model=model, time=row.get(IMPLIED + "time"))
         try:
             events = adapt(row, self._told_of(row, model))
             events = events or [event(fault=f"the {server} record holds no rows")]
         except (*MISSHAPEN, OverflowError) as error:
             events = [fault(server, error)]
-        events = [common | own for own in events]
-        first = row.get(kserve.FIRST)
-        self._own.add_to(events, row, first if isinstance(first, int) else 0)
+        # What a logger or a container's log says about the line holds for each event in it.
+        time = row.get(_TIME)
+        for own in events:
+            own[_ENVELOPE] = server
+            if model is not None:
+                own.setdefault(_MODEL, model)
+            if time is not None:
+                own.setdefault(_TIME, time)
+        if self._own.roles:
+            first = row.get(kserve.FIRST)
+            self._own.add_to(events, row, first if isinstance(first, int) else 0)
         return events
 
     def _recognise(self, row: dict[str, Any]) -> tuple[str, Adapter] | None:
@@ -109,21 +121,21 @@ class _Opener:
 
     def _has_own_answer(self, row: dict[str, Any]) -> bool:
         """Then its `data` is the model's input."""
-        roles = find_roles(row, self._settings.fields)
+        names = self._answer_fields(tuple(row))
+        return bool(names) and any(find(row, name)[1] is not None for name in names)
+
+    def _answers_among(self, fields: tuple[str, ...]) -> list[str]:
+        roles = find_roles(fields, self._settings.fields)
         names = (name for role in ANSWER_ROLES for name in roles.get(role, ()))
-        return any(
-            name.partition(".")[0] not in ("data", "meta") and find(row, name)[1] is not None
-            for name in names
-        )
+        return [name for name in names if name.partition(".")[0] not in ("data", "meta")]
 
     def _told_of(self, row: dict[str, Any], model: Any) -> Told:
+        if not self._settings.models:
+            return self._told(DEFAULT_MODEL)
         if (field := self._settings.fields.get("model")) is not None:
             model = (plain_name(find(row, field)[1]) or model) if field else None
-        name = str(plain_name(model) or DEFAULT_MODEL)
-        if name not in self._told:
-            self._told[name] = Told(self._settings.fields, self._settings.of_model(name))
-        return self._told[name]
+        return self._told(str(plain_name(model) or DEFAULT_MODEL))
 
 
 def _holds(value: Any, *keys: str) -> bool:
-    return isinstance(value, dict) and any(key in value for key in keys)
+    return isinstance(value, dict) and not value.keys().isdisjoint(keys)

@@ -61,7 +61,7 @@ def _counts_rows(data: dict[str, Any]) -> bool:
     """Whether it has two dimensions, so that the first is the rows."""
     if "tensor" in data:
         return len(data["tensor"]["shape"]) > 1
-    return any(isinstance(row, list) for row in _rows(data)[:1])
+    return bool(rows := _rows(data)) and isinstance(rows[0], list)
 
 
 def _rows(data: dict[str, Any]) -> list[Any]:
