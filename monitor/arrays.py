@@ -59,12 +59,18 @@ def stable_order(keys: Ints) -> Ints:
 
 def order_by(*keys: Ints) -> Ints:
     """By the first key, then by the second, and so on, and last by row."""
-    order = None
-    for key in reversed(keys):
-        own = key if order is None else key.take(order)
-        if (own[1:] < own[:-1]).any():
-            order = stable_order(own) if order is None else order.take(stable_order(own))
-    return np.arange(len(keys[0])) if order is None else order
+    first, *others = keys
+    order = stable_order(first) if (first[1:] < first[:-1]).any() else np.arange(len(first))
+    if not others:
+        return order
+    ordered = first.take(order)
+    if len(follows := np.flatnonzero(ordered[1:] == ordered[:-1])) > len(first) // 4:
+        order = order_by(*others)
+        return order.take(order_by(first.take(order)))
+    if len(follows):  # few ties, which alone need the other keys
+        tied = order.take(places := distinct(np.append(follows, follows + 1)))
+        order[places] = tied.take(np.lexsort([key.take(tied) for key in reversed(keys)]))
+    return order
 
 
 def highest_so_far(runs: Ints, *keys: Ints) -> Ints:

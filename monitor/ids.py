@@ -22,8 +22,22 @@ def ids_of(texts: Sequence[str | None]) -> Ids:
     return padded(np.array([(text or "").encode() for text in texts], "S"))
 
 
-def padded(texts: Array) -> Ids:
-    return texts.astype(f"S{-(-texts.itemsize // _WORD) * _WORD}", copy=False)
+# numpy keeps the interpreter's lock while it copies texts, so these two copy numbers.
+
+
+def padded(texts: Array, size: int = 0) -> Ids:
+    """To whole words, and to `size` bytes at least."""
+    size = max(-(-texts.itemsize // _WORD) * _WORD, size)
+    if size == texts.itemsize:
+        return texts
+    ids, letters = np.zeros((len(texts), size), np.uint8), np.ascontiguousarray(texts)
+    ids[:, : texts.itemsize] = letters.view(np.uint8).reshape(-1, texts.itemsize)
+    return ids.view(f"S{size}")[:, 0]
+
+
+def concatenated(parts: Sequence[Ids]) -> Ids:
+    size = max(part.itemsize for part in parts)
+    return np.concatenate([_words(padded(part, size)) for part in parts]).view(f"S{size}")[:, 0]
 
 
 def is_given(ids: Ids) -> Bools:
@@ -41,7 +55,7 @@ def hashed(rows: Array) -> Array:
     for start in range(0, len(words), step):
         mixed = words[start : start + step] >> 29
         mixed ^= words[start : start + step]
-        np.einsum("ij,j->i", mixed, factors, out=hashes[start : start + step])
+        np.matmul(mixed, factors, out=hashes[start : start + step])
     return hashes
 
 
@@ -64,8 +78,11 @@ def numbered(ids: Ids, hashes: Array | None = None) -> Ints:
         earliest = np.maximum.accumulate(earliest)
     later, earliest, words = rows.take(later), rows.take(earliest), _words(ids)
     firsts[later] = earliest
-    if (differ := words.take(later, axis=0) != words.take(earliest, axis=0)).any():
-        others = later[differ.any(axis=1)]
+    step, differ = max(_CACHED_WORDS // words.shape[1], 1), np.zeros(len(later), dtype=bool)
+    for part in (slice(start, start + step) for start in range(0, len(later), step)):
+        if (unlike := words.take(later[part], axis=0) != words.take(earliest[part], axis=0)).any():
+            differ[part] = unlike.any(axis=1)
+    if len(others := later[differ]):
         _, first, inverse = np.unique(ids[others], return_index=True, return_inverse=True)
         firsts[others] = others[first][inverse]
     return firsts

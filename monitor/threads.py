@@ -21,7 +21,7 @@ def in_threads(work: Callable[[In], Out], tasks: Iterable[In], worthwhile: bool)
         running: deque[Future[Out]] = deque()
         for task in tasks:
             running.append(pool.submit(work, task))
-            if len(running) > 2 * _THREADS:
+            if len(running) > _THREADS:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -66,15 +66,19 @@ def match_ids(a: Ids | None, b: Ids | None) -> tuple[Ints, Ints, tuple[int, int]
     keys = numbered(ids := np.concatenate([a, b]))
     keys[~is_given(ids)] = NO_KEY
     ours, theirs = keys[: len(a)], keys[len(a) :]
-    repeats = [
-        len(own := side[side >= 0]) - np.count_nonzero(np.bincount(own)) for side in (ours, theirs)
-    ]
+    repeats = [_repeats(side[side >= 0]) for side in (ours, theirs)]
     if any(repeats):
-        return *match(ours, theirs), (int(repeats[0]), int(repeats[1]))
+        return *match(ours, theirs), (repeats[0], repeats[1])
     # An id's number is its first row, so each row of `b` names its partner.
     partners, found = np.full(len(a), -1), np.flatnonzero((theirs >= 0) & (theirs < len(a)))
     partners[theirs[found]] = found
     return (rows := np.flatnonzero(partners >= 0)), partners[rows], (0, 0)
+
+
+def _repeats(keys: Ints) -> int:
+    is_there = np.zeros(keys.max(initial=0) + 1, dtype=bool)
+    is_there[keys] = True
+    return len(keys) - int(np.count_nonzero(is_there))
 
 
 def labels_agree(a: Ints, b: Ints, classes_a: ClassList, classes_b: ClassList) -> Bools:

@@ -76,8 +76,9 @@ class Categorical(Struct, frozen=True):
 
     @classmethod
     def concat(cls, parts: Sequence["Categorical"]) -> "Categorical":
-        if all(part.values is parts[0].values for part in parts):
-            return cls(np.concatenate([part.codes for part in parts]), parts[0].values)
+        first = parts[0].values
+        if all(part.values is first or part.values == first for part in parts):
+            return cls(np.concatenate([part.codes for part in parts]), first)
         values = cls.of([value for part in parts for value in part.values])
         owns = np.split(values.codes, np.cumsum([len(part.values) for part in parts[:-1]]))
         codes = [own.take(part.codes) for own, part in zip(owns, parts, strict=True)]

@@ -89,12 +89,15 @@ def _decimal(numbers: Array) -> Array:
 
 def _may_change(texts: Array) -> Bools:
     grid = texts.view(np.uint8).reshape(len(texts), texts.itemsize)
-    if texts.itemsize > _LONGEST_NO_ID and grid[:, -1].all():
-        is_short, last, before = np.zeros(len(texts), bool), grid[:, -1], grid[:, -2]
+    first, last = grid[:, 0].copy(), grid[:, -1].copy()  # each pass over the grid reads all of it
+    odd = first <= ord(" ")
+    if texts.itemsize > _LONGEST_NO_ID and last.all():
+        ends = np.broadcast_to(texts.itemsize, len(texts))
     else:
-        lengths, starts = np.strings.str_len(texts), np.arange(0, grid.size, texts.itemsize)
-        is_short = (lengths <= _LONGEST_NO_ID) & _STARTS_NO_ID.take(grid[:, 0])
-        last, before = (grid.take(starts + (lengths - back).clip(0)) for back in (1, 2))
-    odd = is_short | (grid[:, 0] <= ord(" ")) | (last <= ord(" "))
-    odd |= (last == ord("0")) & ((before == ord(".")) | (before == ord("#")))
+        ends = np.strings.str_len(texts)
+        odd |= (ends <= _LONGEST_NO_ID) & _STARTS_NO_ID.take(first)
+        last = grid.take(np.arange(0, grid.size, texts.itemsize) + (ends - 1).clip(0))
+    odd |= last <= ord(" ")
+    before = grid[zeros := np.flatnonzero(last == ord("0")), (ends[zeros] - 2).clip(0)]
+    odd[zeros] |= (before == ord(".")) | (before == ord("#"))
     return np.asarray(odd | (grid > 127).any(axis=1) if grid.max() > 127 else odd)

@@ -27,7 +27,7 @@ from monitor.units import MIB, NO_TIME, format_time
 Take = Callable[[str, Batch], None]
 
 _LIMITS = ("too_many_classes", "too_many_models")  # the rest of the log cannot mend these
-_RUN_OF_PAIRS = 16 * MIB  # they come in no order, and a shuffle is quicker within the cache
+_RUN_OF_PAIRS = 12 * MIB  # they come in no order, and a shuffle is quicker within the cache
 
 
 class Log:

@@ -6,6 +6,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import IO, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -20,14 +21,21 @@ Key = TypeVar("Key", bound=Hashable)
 PART = 32 * MIB  # the most that is joined at once
 
 _KEPT = 3  # times as much stays in memory
-_BITS = 6  # of the hash, for each split, at most
+_BITS = 5  # of the hash, for each split, at most
 _SPLITS = 3  # past these, it is one id that has all the rows
 
 
 class _Piece(NamedTuple):
     stream: Hashable
     size: int
-    content: Rows | int  # or where it is in the file
+    content: "Rows | _Written"
+
+
+class _Written(NamedTuple):
+    """Its arrays are apart from the pickle, so that they need not be copied out of it."""
+
+    pickled: bytes
+    bounds: list[int]  # in the file: where each array starts, and where the last one ends
 
 
 class Partitions(Generic[Key]):
@@ -39,11 +47,12 @@ class Partitions(Generic[Key]):
         self._size = self._kept = 0  # bytes that are yet to be split, and split but not on disk
         self._pieces: list[list[_Piece]] = [[] for _ in range(1 << bits)]
         self._file: IO[bytes] | None = None
+        self._end = 0  # of the file
 
     def add(self, stream: Key, rows: Rows) -> None:
         self._held[stream].append(rows)
         self._size += rows.nbytes
-        if self._size > self._part_size // 4:
+        if self._size > self._part_size // 6:
             self._split()
 
     @property
@@ -85,28 +94,38 @@ class Partitions(Generic[Key]):
             self._kept += rows.nbytes * is_kept
             for part, stop in enumerate(np.bincount(own).cumsum().tolist()):
                 if piece := rows[start:stop]:
-                    content = (piece.nbytes, piece) if is_kept else self._written(piece)
-                    self._pieces[part].append(_Piece(stream, *content))
+                    content = piece if is_kept else self._written(piece)
+                    self._pieces[part].append(_Piece(stream, piece.nbytes, content))
                 start = stop
         self._held, self._size = defaultdict(list), 0
         if self._file:
             self._file.flush()
 
-    def _written(self, rows: Rows) -> tuple[int, int]:
-        # The file has no name and ends with the process, so nobody else writes what is unpickled.
-        self._file = self._file or tempfile.TemporaryFile(prefix="evalmon-")  # noqa: SIM115
-        offset = self._file.tell()
-        pickle.dump(rows, self._file, pickle.HIGHEST_PROTOCOL)
-        return self._file.tell() - offset, offset
+    def _written(self, rows: Rows) -> _Written:
+        # The file has no name and ends with the process, so nobody else writes what is read.
+        self._file = self._file or tempfile.TemporaryFile("w+b", MIB, prefix="evalmon-")  # noqa: SIM115
+        arrays: list[pickle.PickleBuffer] = []
+        pickled = pickle.dumps(rows, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+        bounds = list(
+            accumulate(
+                map(self._file.write, map(pickle.PickleBuffer.raw, arrays)), initial=self._end
+            )
+        )
+        self._end = bounds[-1]
+        return _Written(pickled, bounds)
 
     def _load(self, pieces: list[_Piece]) -> dict[Key, list[Rows]]:
         streams = defaultdict(list)
-        for stream, size, content in pieces:
-            if isinstance(content, int):
-                assert self._file
-                content = pickle.loads(os.pread(self._file.fileno(), size, content))
-            streams[stream].append(content)
+        for stream, _, content in pieces:
+            streams[stream].append(content if isinstance(content, Rows) else self._read(*content))
         return streams  # type: ignore[return-value]
+
+    def _read(self, pickled: bytes, bounds: list[int]) -> Rows:
+        assert self._file
+        first = bounds[0]
+        data = memoryview(os.pread(self._file.fileno(), bounds[-1] - first, first))
+        arrays = [data[start - first : stop - first] for start, stop in pairwise(bounds)]
+        return pickle.loads(pickled, buffers=arrays)  # type: ignore[no-any-return]
 
 
 def scattered(rows: Rows) -> Array:

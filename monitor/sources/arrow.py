@@ -52,6 +52,8 @@ class ArrowCells(Cells):
         return len(self._array)
 
     def __getitem__(self, rows: slice | Ints) -> "ArrowCells":
+        if not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all():
+            rows = slice(int(rows[0]), int(rows[-1]) + 1)  # `take` would load pyarrow.compute
         picked = self._array[rows] if isinstance(rows, slice) else self._array.take(_wrap(rows))
         return ArrowCells(picked, self._mark)
 

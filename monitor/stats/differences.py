@@ -262,7 +262,7 @@ def _scarcer(side: ModelSample) -> int:
 
 
 def _curve(stats: SufficientStats, codes: Sequence[int]) -> RocCurve:
-    each = (curves.roc(stats.tables[code]) for code in codes)
+    each = (curves.roc(stats.table(code)) for code in codes)
     curve = next(each) if len(codes) == 1 else curves.mean_roc(each)
     kept = thin(*curve, most=_CURVE_POINTS)
     fpr, tpr = (values[kept].round(7).tolist() for values in curve)

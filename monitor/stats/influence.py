@@ -30,7 +30,7 @@ def on_auc(stats: SufficientStats, code: int) -> Floats:
     assert isinstance(whole, Sample) and isinstance(sample, Sample)
     if sample.has_binary_score:
         code = sample.positive or 0  # both classes have one AUC
-    _, influences = placements(sample, code, stats.tables[code])
+    _, influences = placements(sample, code, stats.table(code))
     support, squares = stats.scored_support, stats.once(_squares)
     sizes = effective_size(
         [confusion.rest(support)[code], support[code]],

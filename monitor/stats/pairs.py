@@ -71,7 +71,11 @@ def placements(sample: Sample, code: int, table: ScoreTable) -> tuple[Floats, Fl
     column = sample.column(code)
     order = column.argsort()
     # In score order, events lie by turns between two rows of the table and at a row.
-    before, _, up_to = Scores(column.take(order)).places(table.scores)
+    if sample.weight is None:  # the table's weights are counts
+        up_to = (table.below + table.tied + table.positives.cumsum()).astype(np.intp)
+        before = up_to - (table.tied + table.positives).astype(np.intp)
+    else:
+        before, _, up_to = Scores(column.take(order)).places(table.scores)
     lengths = np.diff(np.column_stack([before, up_to]).ravel(), prepend=0, append=len(column))
     interval = np.empty(len(column), dtype=np.intp)
     interval[order] = np.arange(len(lengths)).repeat(lengths)

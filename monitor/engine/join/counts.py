@@ -54,7 +54,7 @@ class JoinCounts(Struct):
     def observe_classes(self, model: str, *codes: Ints) -> None:
         """One column for each of `TALLIES`."""
         for tally, own in zip(TALLIES, codes, strict=True):
-            for code, count in enumerate(np.bincount(own.clip(0, FEW_CLASSES)).tolist()):
+            for code, count in enumerate(_tallied(own)):
                 self.classes[f"{tally} {code} {model}"] += count
 
     def tally(self, name: str, model: str) -> Ints:
@@ -72,3 +72,10 @@ class JoinCounts(Struct):
         for bucket, bound in enumerate([*DELAY_BOUNDS, np.inf]):
             total += self.delays[f"{bucket} {model}"]
             yield bound / SECOND, total
+
+
+def _tallied(codes: Ints) -> list[int]:
+    """No class counts as the first, and the classes past a few count as one."""
+    if codes.max(initial=0) == 1:  # five times as fast
+        return [len(codes) - (ones := int(np.count_nonzero(codes == 1))), ones]
+    return list(np.bincount(codes.clip(0, FEW_CLASSES)).tolist())

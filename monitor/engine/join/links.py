@@ -60,12 +60,14 @@ def link(
     stands_for, partners = row_of.take(predictions.ids), row_of.take(labels.ids)
     own = np.flatnonzero(partners >= 0 if in_scope is None else in_scope & (partners >= 0))
     partners = partners.take(own)
+    label_of = np.full(len(rows), -1)
+    label_of[partners] = own
+    paired = np.flatnonzero(label_of >= 0)
+    if len(paired) == len(own) and (stands_for == rows).all():
+        # In the predictions' order, in which all that follows reads them.
+        return Linked(_one_each(predictions, labels, paired, label_of.take(paired), wait))
     is_crowded = np.bincount(partners, minlength=len(rows)) > 1
     is_crowded[stands_for[stands_for != rows]] = True
-    if not is_crowded.any():
-        return Linked(
-            _one_each(predictions, labels, partners, own, wait),
-        )
     crowded = is_crowded.take(partners)
     plain = _one_each(predictions, labels, partners[~crowded], own[~crowded], wait)
     rest = _in_sequence(predictions, labels, rows[is_crowded[stands_for]], own[crowded], wait)

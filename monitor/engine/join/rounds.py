@@ -5,7 +5,7 @@ A replay has each id in one round. A live engine has one for each batch, with wh
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -19,7 +19,7 @@ from monitor.events.batch import Batch, Labels, R
 from monitor.events.categorical import Categorical
 from monitor.events.classes import ClassError, Classes
 from monitor.events.rejections import EXPLAINED, quote
-from monitor.ids import ids_of, is_given, numbered
+from monitor.ids import concatenated, hashed, ids_of, is_given, numbered
 from monitor.settings import Settings
 
 _NO_LABELS = Labels(
@@ -62,17 +62,22 @@ class Round:
         keeps_ids: bool = True,
     ) -> None:
         self._settings, self._wait = settings, wait
-        batches = {model: Batch.concat([*old, *new]) for model, (old, new) in predictions.items()}
-        every = Labels.concat([_NO_LABELS, *labels[0], *labels[1]])
-        sides = [*batches.values(), every]
-        ids = np.concatenate([each.id for each in sides if each.id is not None])
-        numbers = numbered(ids)
-        blank = np.flatnonzero(~is_given(ids))
+        sides: list[list[Any]] = [[*old, *new] for old, new in predictions.values()]
+        sides.append([_NO_LABELS, *labels[0], *labels[1]])
+        ids = concatenated([part.id for side in sides for part in side])
+        cuts = np.cumsum([sum(map(len, side)) for side in sides[:-1]], dtype=int)
+        *batches, every = (
+            type(side[0]).concat([part.but(id=None) for part in side]).but(id=own)
+            for side, own in zip(sides, np.split(ids, cuts), strict=True)
+        )
+        numbers = numbered(ids, hashes := hashed(ids))
+        blank = np.flatnonzero(hashes == 0)
+        blank = blank[~is_given(ids[blank])]
         numbers[blank] = blank  # each is on its own
-        *of_models, of_labels = np.split(numbers, np.cumsum(list(map(len, sides[:-1])), dtype=int))
+        *of_models, of_labels = np.split(numbers, cuts)
         self._labels = Side(every, of_labels, sum(map(len, labels[0])))
         self._models: dict[str, tuple[Side[Batch], Linked]] = {}
-        for (model, batch), own in zip(batches.items(), of_models, strict=True):
+        for model, batch, own in zip(predictions, batches, of_models, strict=True):
             stored = sum(map(len, predictions[model][0]))
             side = Side(batch if keeps_ids else batch.but(id=None), own, stored)
             linked = link(side, self._labels, self._in_scope(model), len(ids), wait(model))
