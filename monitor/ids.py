@@ -59,6 +59,13 @@ def hashed(rows: Array) -> Array:
     return hashes
 
 
+def quickly_hashed(rows: Array) -> Array:
+    """Without the mixing, which is half of the work. Rows that differ only in the last bytes of
+    their words then collide more often, so this is for where a collision costs only time."""
+    words = _words(rows)
+    return np.asarray(words @ _factors(words.shape[1]))
+
+
 def numbered(ids: Ids, hashes: Array | None = None) -> Ints:
     """For each row, the first row that has its id. Hashes only bring the candidates together.
 
@@ -66,7 +73,7 @@ def numbered(ids: Ids, hashes: Array | None = None) -> Ints:
     [0, 1, 0]
     """
     firsts, bits = np.arange(len(ids)), len(ids).bit_length()
-    keys = (hashed(ids) if hashes is None else hashes) >> bits << bits
+    keys = (quickly_hashed(ids) if hashes is None else hashes) >> bits << bits
     keys |= firsts.view(np.uint64)
     keys.sort()
     rows = (keys & np.uint64((1 << bits) - 1)).view(np.int64)
@@ -76,8 +83,9 @@ def numbered(ids: Ids, hashes: Array | None = None) -> Ints:
     if (follows := later[:-1] == earliest[1:]).any():
         earliest[1:][follows] = 0
         earliest = np.maximum.accumulate(earliest)
-    later, earliest, words = rows.take(later), rows.take(earliest), _words(ids)
-    firsts[later] = earliest
+    firsts[rows.take(later)] = rows.take(earliest)
+    later, words = np.flatnonzero(firsts != np.arange(len(ids))), _words(ids)  # now in order
+    earliest = firsts.take(later)
     step, differ = max(_CACHED_WORDS // words.shape[1], 1), np.zeros(len(later), dtype=bool)
     for part in (slice(start, start + step) for start in range(0, len(later), step)):
         if (unlike := words.take(later[part], axis=0) != words.take(earliest[part], axis=0)).any():

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 In = TypeVar("In")
@@ -30,7 +30,12 @@ def in_threads(work: Callable[[In], Out], tasks: Iterable[In], worthwhile: bool)
 def ahead(items: Iterator[Out]) -> Iterator[Out]:
     """The items, none of which is None. A thread makes the next two while one is used."""
     with ThreadPoolExecutor(1) as thread:
-        coming = deque(thread.submit(next, items, None) for _ in range(2))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(thread.submit(next, items, None))
-            yield item
+        yield from made_by(thread, items, 2)
+
+
+def made_by(thread: Executor, items: Iterator[Out], early: int) -> Iterator[Out]:
+    """As `ahead`, with a single thread that has other work too, and so many items `early`."""
+    coming = deque(thread.submit(next, items, None) for _ in range(early))
+    while (item := coming.popleft().result()) is not None:
+        coming.append(thread.submit(next, items, None))
+        yield item

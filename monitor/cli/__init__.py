@@ -24,6 +24,7 @@ COMMANDS = {
     "draw": "draw the figures of a snapshot again",
     "reset-reference": "have a sidecar learn its alerts' reference anew",
 }
+_M_ARENA_MAX = -8
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -80,4 +81,13 @@ def _run(arguments: Sequence[str]) -> int:
     command.add_arguments(own)
     add_settings(own, command.GROUPS)
     parsed = own.parse_intermixed_args(arguments[1:])
+    _share_one_heap()
     return int(command.run(parsed, settings_from(parsed)))
+
+
+def _share_one_heap() -> None:
+    """glibc would give each thread an arena, which then keeps that thread's peak of memory."""
+    if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
+        import ctypes
+
+        getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_ARENA_MAX, 1)

@@ -71,7 +71,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
             LogPairReader(settings, _say, _say, progress), arguments.names, arguments.columns
         )
     by_position = arguments.by_position or arguments.columns
-    comparison = compare_model_logs(*pair, settings.unpaired, by_position)
+    comparison = compare_model_logs(
+        *pair, settings.unpaired, by_position, with_curves=bool(image or settings.report)
+    )
     if settings.format == "json":
         shown = {name: value for name, value in comparison.items() if name != "curves"}
         print(msgspec.json.encode(shown).decode())

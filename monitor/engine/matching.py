@@ -10,7 +10,7 @@ from monitor.engine.blocks import Block, WindowSlice, sample_of
 from monitor.engine.window_parts import parts_of, times_of
 from monitor.events.batch import Batch
 from monitor.events.classes import ClassList
-from monitor.ids import Ids, is_given, numbered
+from monitor.ids import Ids, concatenated, is_given, numbered
 from monitor.stats.differences import ModelSample, codes_in
 from monitor.stats.sufficient import SufficientStats
 
@@ -63,7 +63,7 @@ def match(a: Ints, b: Ints) -> tuple[Ints, Ints]:
 def match_ids(a: Ids | None, b: Ids | None) -> tuple[Ints, Ints, tuple[int, int]]:
     """As `match`, and how many rows of each side repeat an id."""
     assert a is not None and b is not None
-    keys = numbered(ids := np.concatenate([a, b]))
+    keys = numbered(ids := concatenated([a, b]))
     keys[~is_given(ids)] = NO_KEY
     ours, theirs = keys[: len(a)], keys[len(a) :]
     repeats = [_repeats(side[side >= 0]) for side in (ours, theirs)]

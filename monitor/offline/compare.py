@@ -18,9 +18,11 @@ _ADVICE = (
 _FEWEST_SORTED = 20  # changes of score; fewer can run one way by chance
 
 
-def compare_model_logs(a: ModelLog, b: ModelLog, unpaired: bool, by_position: bool) -> Comparison:
+def compare_model_logs(
+    a: ModelLog, b: ModelLog, unpaired: bool, by_position: bool, with_curves: bool = True
+) -> Comparison:
     if unpaired:
-        return _unpaired(a, b)
+        return _unpaired(a, b, with_curves)
     by_id = a.has_ids and b.has_ids and not by_position
     if by_id:
         rows_a, rows_b, repeats = match_ids(a.events.id, b.events.id)
@@ -28,7 +30,7 @@ def compare_model_logs(a: ModelLog, b: ModelLog, unpaired: bool, by_position: bo
         (rows_a, rows_b), repeats = _by_position(a, b, by_position), (0, 0)
     if by_id and len(rows_a) < LEAST_SHARED * min(len(a.events), len(b.events)):
         shared = f"only {len(rows_a):,} of their" if len(rows_a) else "no"
-        comparison = _unpaired(a, b)
+        comparison = _unpaired(a, b, with_curves)
         comparison["notes"].append(f"Taken for a split of traffic: the models share {shared} ids.")
         return comparison
     ours, theirs = (replace(e.events, id=None)[rows] for e, rows in ((a, rows_a), (b, rows_b)))
@@ -40,16 +42,19 @@ def compare_model_logs(a: ModelLog, b: ModelLog, unpaired: bool, by_position: bo
     notes = _notes(a, b, ours, by_id, repeats)
     ours, theirs = as_pairs(ours, theirs)
     comparison = compare_events(
-        a.sample(ours, paired=True), b.sample(theirs, paired=True), paired=True
+        a.sample(ours, paired=True),
+        b.sample(theirs, paired=True),
+        paired=True,
+        with_curves=with_curves,
     )
     comparison["left_out"] = {"a": len(a.events) - len(ours), "b": len(b.events) - len(theirs)}
     comparison["notes"] += notes
     return comparison
 
 
-def _unpaired(a: ModelLog, b: ModelLog) -> Comparison:
+def _unpaired(a: ModelLog, b: ModelLog, with_curves: bool) -> Comparison:
     ours, theirs = (each.sample(each.events, paired=False) for each in (a, b))
-    return compare_events(ours, theirs, paired=False)
+    return compare_events(ours, theirs, paired=False, with_curves=with_curves)
 
 
 def _by_position(a: ModelLog, b: ModelLog, insists: bool) -> tuple[Ints, Ints]:

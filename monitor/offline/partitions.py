@@ -13,16 +13,16 @@ import numpy as np
 
 from monitor.arrays import Array
 from monitor.events.batch import Rows
-from monitor.ids import hashed
+from monitor.ids import quickly_hashed
 from monitor.units import MIB
 
 Key = TypeVar("Key", bound=Hashable)
 
 PART = 32 * MIB  # the most that is joined at once
 
-_KEPT = 3  # times as much stays in memory
+_KEPT = 4  # times as much of a part that is split again stays in memory
 _BITS = 5  # of the hash, for each split, at most
-_SPLITS = 3  # past these, it is one id that has all the rows
+_SPLITS = 4  # past these, it is one id that has all the rows
 
 
 class _Piece(NamedTuple):
@@ -43,6 +43,7 @@ class Partitions(Generic[Key]):
 
     def __init__(self, part_size: int = PART, splits: int = 1, bits: int = _BITS) -> None:
         self._part_size, self._splits, self._bits = part_size, splits, bits
+        self._room = part_size * (_KEPT if splits > 1 else 1)
         self._held: dict[Key, list[Rows]] = defaultdict(list)
         self._size = self._kept = 0  # bytes that are yet to be split, and split but not on disk
         self._pieces: list[list[_Piece]] = [[] for _ in range(1 << bits)]
@@ -90,7 +91,7 @@ class Partitions(Generic[Key]):
             own = (scattered(rows) >> (64 - _BITS * self._splits)).astype(np.uint8)
             own %= 1 << self._bits
             rows, start = rows[own.argsort(kind="stable")], 0
-            is_kept = self._kept + rows.nbytes <= _KEPT * self._part_size
+            is_kept = self._kept + rows.nbytes <= self._room
             self._kept += rows.nbytes * is_kept
             for part, stop in enumerate(np.bincount(own).cumsum().tolist()):
                 if piece := rows[start:stop]:
@@ -131,7 +132,7 @@ class Partitions(Generic[Key]):
 def scattered(rows: Rows) -> Array:
     """The hash of each id. A row without one may go anywhere."""
     assert rows.id is not None and rows.position is not None
-    hashes = hashed(rows.id)
+    hashes = quickly_hashed(rows.id)
     if not hashes.all():
-        hashes[hashes == 0] = hashed(rows.position[hashes == 0])
+        hashes[hashes == 0] = quickly_hashed(rows.position[hashes == 0])
     return hashes

@@ -1,6 +1,7 @@
 """Parquet to Tables. A column is read only if it is asked for."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from monitor.events.roles import find_roles
 from monitor.events.table import Column, Table
 from monitor.settings import Settings
 from monitor.sources.arrow import as_column
+from monitor.threads import made_by
 
 _CELLS = 2**21  # of a table, were every column read
 _FEWEST_ROWS = 2**13
@@ -36,11 +38,12 @@ def parquet_tables(
         length = min(_table_length(log.metadata), most_rows) if total else 1
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{name}: not readable as Parquet: {error}") from None
-    columns = _Columns(name, log, length)
-    for start in range(skipped, total, length):
-        stop = min(start + length, total)
-        fetch = partial(columns.fetch, start=start, stop=stop)
-        yield Table(name, np.arange(start + 1, stop + 1), names, fetch), total
+    with ThreadPoolExecutor(1) as thread:
+        columns = _Columns(name, log, length, thread)
+        for start in range(skipped, total, length):
+            stop = min(start + length, total)
+            fetch = partial(columns.fetch, start=start, stop=stop)
+            yield Table(name, np.arange(start + 1, stop + 1), names, fetch), total
     del columns
     pyarrow.default_memory_pool().release_unused()
 
@@ -60,10 +63,10 @@ def _table_length(metadata: Any) -> int:
 
 
 class _Columns:
-    """A reader for each column, which moves forward with the tables."""
+    """A reader for each column, which moves forward with the tables. `thread` reads ahead."""
 
-    def __init__(self, source: str, log: Any, length: int) -> None:
-        self._source, self._log, self._length = source, log, length
+    def __init__(self, source: str, log: Any, length: int, thread: Executor) -> None:
+        self._source, self._log, self._length, self._thread = source, log, length, thread
         self._readers: dict[str, Iterator[Any]] = {}
         self._held: dict[str, tuple[int, list[Any]]] = {}  # the first row, and arrays from there
 
@@ -75,14 +78,18 @@ class _Columns:
 
     def _rows(self, name: str, start: int, stop: int) -> Any:
         if name not in self._readers:
-            self._readers[name] = self._log.iter_batches(self._length, None, [name], False)
+            self._readers[name] = made_by(self._thread, self._arrays(name), 1)
         first, arrays = self._held.get(name, (0, []))
         while True:
             while arrays and first + len(arrays[0]) <= start:
                 first += len(arrays.pop(0))
             if first + sum(map(len, arrays)) >= stop:
                 break
-            arrays.append(next(self._readers[name]).column(name))
-            arrays[-1].validate(full=True)
+            arrays.append(next(self._readers[name]))
         self._held[name] = first, arrays
         return pyarrow.chunked_array(arrays)[start - first : stop - first]
+
+    def _arrays(self, name: str) -> Iterator[Any]:
+        for batch in self._log.iter_batches(self._length, None, [name], False):
+            (array := batch.column(name)).validate(full=True)
+            yield array

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints, ratio
+from monitor.arrays import Floats, Ints, distinct, ratio
 from monitor.stats.confusion import Confusion
 from monitor.stats.scores import Scores, ScoreTable
 
 # Where curves are averaged: even steps, and finer ones for a logarithmic axis.
-FPR_GRID = np.union1d(np.arange(501) / 500, np.geomspace(1e-6, 1e-2, 41).round(8))
+FPR_GRID = distinct(np.append(np.arange(501) / 500, np.geomspace(1e-6, 1e-2, 41).round(8)))
 
 
 class Roc(NamedTuple):

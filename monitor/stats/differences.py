@@ -60,7 +60,9 @@ _UNKNOWN = Noise(math.nan)
 _CATALOG = {metric.name: metric for metric in select().metrics}
 
 
-def compare_events(a: ModelSample, b: ModelSample, paired: bool, window: str = "all") -> Comparison:
+def compare_events(
+    a: ModelSample, b: ModelSample, paired: bool, window: str = "all", with_curves: bool = True
+) -> Comparison:
     """With `paired`, the two hold the same events in the same order, with the same weights."""
     codes = enumerate(codes_in(a.classes, b.classes).tolist())
     shared = {a.classes[own]: (own, other) for own, other in codes if other >= 0}
@@ -103,7 +105,7 @@ def compare_events(a: ModelSample, b: ModelSample, paired: bool, window: str = "
     }
     comparison["better"], comparison["verdict"] = verdict(comparison)
     drawn = [ranked[positive]] if positive in ranked else list(ranked.values())
-    if comparison["roc_auc"]["difference"] is not None:
+    if with_curves and comparison["roc_auc"]["difference"] is not None:
         comparison["curves"] = {
             "a": _curve(a.stats, [own for own, _ in drawn]),
             "b": _curve(b.stats, [other for _, other in drawn]),

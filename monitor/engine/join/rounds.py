@@ -19,7 +19,7 @@ from monitor.events.batch import Batch, Labels, R
 from monitor.events.categorical import Categorical
 from monitor.events.classes import ClassError, Classes
 from monitor.events.rejections import EXPLAINED, quote
-from monitor.ids import concatenated, hashed, ids_of, is_given, numbered
+from monitor.ids import concatenated, ids_of, is_given, numbered, quickly_hashed
 from monitor.settings import Settings
 
 _NO_LABELS = Labels(
@@ -70,12 +70,12 @@ class Round:
             type(side[0]).concat([part.but(id=None) for part in side]).but(id=own)
             for side, own in zip(sides, np.split(ids, cuts), strict=True)
         )
-        numbers = numbered(ids, hashes := hashed(ids))
+        numbers = numbered(ids, hashes := quickly_hashed(ids))
         blank = np.flatnonzero(hashes == 0)
         blank = blank[~is_given(ids[blank])]
         numbers[blank] = blank  # each is on its own
         *of_models, of_labels = np.split(numbers, cuts)
-        self._labels = Side(every, of_labels, sum(map(len, labels[0])))
+        self._labels: Side[Labels] = Side(every, of_labels, sum(map(len, labels[0])))
         self._models: dict[str, tuple[Side[Batch], Linked]] = {}
         for model, batch, own in zip(predictions, batches, of_models, strict=True):
             stored = sum(map(len, predictions[model][0]))

@@ -11,6 +11,7 @@ from monitor.engine.view import SeriesKey
 from monitor.errors import InputError
 from monitor.events.batch import Batch
 from monitor.events.categorical import Categorical
+from monitor.ids import hashed
 from monitor.offline.cluster.grid import Grid
 from monitor.offline.cluster.numbering import Known, Renumbering
 from monitor.offline.cluster.periods import PeriodSet
@@ -69,7 +70,7 @@ def split(
     for model, rows in outcome.unmatched.streams:
         if isinstance(rows, Batch):
             rows = rows.recoded(renumberings[str(model)].codes)
-        for part, own in Categorical.of((scattered(rows) >> 16) % parts).groups():
+        for part, own in Categorical.of((hashed(scattered(rows)) >> 32) % parts).groups():
             shares[int(part)].streams.append((model, rows[own]))
     return shares
 
