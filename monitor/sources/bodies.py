@@ -48,7 +48,8 @@ def pieces(text: bytes) -> Iterator[tuple[bytes, int]]:
     """JSON Lines in parts, each with the number of its first line."""
     start, line = 0, 1
     while start < len(text):
-        end = text.find(b"\n", start + _PIECE) + 1 or len(text)
+        left = len(text) - start  # no small piece at the end, since each has a cost of its own
+        end = text.find(b"\n", start + left // max(round(left / _PIECE), 1)) + 1 or len(text)
         yield (piece := text[start:end]), line
         start, line = end, line + (count_lines(piece) if end < len(text) else 0)
 

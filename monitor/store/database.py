@@ -1,9 +1,12 @@
 """Opens the SQLite file, for one process at a time, and never harms one that it cannot read."""
 
 import fcntl
+import math
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from monitor.store import join_log
 from monitor.store.migrations import FORMAT_VERSION, migrate
 
 _APPLICATION_ID = int.from_bytes(b"evmn")
+_BUSY_PAGES, _BUSY_SECONDS, _QUIET_SECONDS = 200, 0.1, 1.0  # of the log; and between its copies
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -33,6 +37,7 @@ class StoreUnavailable(Exception):
 class Database:
     def __init__(self, folder: Path) -> None:
         self.file = folder / "state.sqlite"
+        self._copier: _LogCopier | None = None
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with suppress(PermissionError):  # a mounted volume may belong to someone else
@@ -53,6 +58,7 @@ class Database:
                 self.file, isolation_level=None, check_same_thread=False
             )
             self._prepare()
+            self._copier = _LogCopier(self.file)
 
     @contextmanager
     def opening(self) -> Iterator[None]:
@@ -80,6 +86,8 @@ class Database:
                 yield self.connection
                 self._require_file()
                 self.connection.execute("COMMIT")
+                if self._copier:
+                    self._copier.after_commit()
             finally:
                 if self.connection.in_transaction:
                     self.connection.execute("ROLLBACK")
@@ -94,6 +102,8 @@ class Database:
         return pages * self._pragma("page_size")
 
     def close(self) -> None:
+        if self._copier:
+            self._copier.close()
         if hasattr(self, "connection"):
             self.connection.close()
         os.close(self._lock)
@@ -115,7 +125,8 @@ class Database:
             )
         self.connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-            "PRAGMA journal_size_limit = 33554432;" + (_SCHEMA if is_new else "")
+            "PRAGMA wal_autocheckpoint = 6000; PRAGMA journal_size_limit = 33554432;"
+            + (_SCHEMA if is_new else "")
         )
         if version < FORMAT_VERSION:
             with self.transaction() as connection:
@@ -123,3 +134,32 @@ class Database:
 
     def _pragma(self, name: str) -> int:
         return int(self.connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+class _LogCopier:
+    """Copies the write-ahead log into the database beside the writer, which would wait for that.
+
+    The writer's own checkpoints then find little to do, and let the log start over. They also
+    report what goes wrong, as on a full disk.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self._connection = sqlite3.connect(file, isolation_level=None, check_same_thread=False)
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self._due = 0.0
+
+    def after_commit(self) -> None:
+        if time.monotonic() > self._due:
+            self._due = math.inf
+            self._thread.submit(self._copy)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._connection.close()
+
+    def _copy(self) -> None:
+        pages = 0
+        with suppress(sqlite3.DatabaseError):
+            [(_, pages, _)] = self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        # Each copy costs two syncs, so a quiet store has few.
+        self._due = time.monotonic() + (_BUSY_SECONDS if pages > _BUSY_PAGES else _QUIET_SECONDS)

@@ -11,7 +11,8 @@ LARGEST_RUN = 1 << 22  # entries
 
 _SMALLEST_RUN = 1 << 12
 _MAPPED_RUN = 1 << 20
-_GROWTH = 2
+_GROWTH, _AT_ONCE = 2, 3
+_MASKED = 5  # bits
 _GONE = 0xFFFFFFFF  # in place of an offset
 
 
@@ -33,11 +34,10 @@ class HashIndex:
         entries = hashes.astype(np.uint64) << 32 | (addresses - base).view(np.uint64)
         entries.sort()
         parts, size = [(base, entries)], len(entries)
-        while self._runs and (last := self._runs[-1]).size < max(_GROWTH * size, _SMALLEST_RUN):
-            if last.size + size > LARGEST_RUN or addresses[-1] - last.base >= _GONE:
-                break
-            parts.append((last.base, self._runs.pop().remaining()))
-            base, size = last.base, size + last.size
+        while count := self._to_merge(size, int(addresses[-1])):
+            for _ in range(count):
+                parts.append((base := self._runs[-1].base, self._runs.pop().remaining()))
+                size += len(parts[-1][1])
         if len(parts) > 1:
             entries = np.concatenate([own + np.uint64(start - base) for start, own in parts])
             del parts
@@ -60,21 +60,44 @@ class HashIndex:
                 self._runs[number] = _Run(run.base, run.remaining(), self._folder)
         self._runs = [run for run in self._runs if run.size]
 
+    def _to_merge(self, size: int, last_address: int) -> int:
+        """How many of the last runs join a new one: a few at once, so that none is copied often."""
+        count, total = 0, size
+        for run in reversed(self._runs):
+            if run.size >= max(_GROWTH * size, _SMALLEST_RUN) or last_address - run.base >= _GONE:
+                break
+            if (total := total + run.size) > LARGEST_RUN:
+                break
+            count += 1
+        return count if count >= _AT_ONCE or size < _SMALLEST_RUN or total > LARGEST_RUN else 0
+
 
 class _Run:
-    """Sorted `hash, address - base`. `starts` tells where the hashes with each prefix begin."""
+    """Sorted `hash, address - base`, in buckets by the hashes' prefix.
+
+    `starts` tells where each bucket begins. Its mask has a bit for each value of the next five
+    bits that is in it, which spares nine in ten searches for a hash that is not there.
+    """
 
     def __init__(self, base: int, entries: Array, folder: Path | None) -> None:
         self.base, self.size = base, len(entries)
         self._bits = max(len(entries).bit_length() - 2, 1)
-        counts = np.bincount((entries >> (64 - self._bits)).view(np.int64), None, 1 << self._bits)
-        self.entries, self._starts = entries, np.zeros(len(counts) + 1, np.int32)
-        np.cumsum(counts, out=self._starts[1:])
+        finer = (entries >> (64 - _MASKED - self._bits)).view(np.int64)
+        is_there = np.zeros(1 << _MASKED + self._bits, dtype=bool)
+        is_there[finer] = True
+        self.entries, self._masks = entries, np.packbits(is_there, bitorder="little")
+        del is_there
+        finer >>= _MASKED
+        self._starts = np.zeros((1 << self._bits) + 1, np.int32)
+        np.cumsum(np.bincount(finer, None, 1 << self._bits), out=self._starts[1:])
         if len(entries) >= _MAPPED_RUN:
             self.entries, self._starts = _mapped(entries, folder), _mapped(self._starts, folder)
 
     def places(self, keys: Array) -> Ints:
-        prefixes = (keys >> (32 - self._bits)).view(np.int64)
+        finer = (keys >> (32 - _MASKED - self._bits)).view(np.int64)
+        is_there = self._masks.take(finer >> 3) >> (finer.astype(np.uint8) & 7) & 1
+        [likely] = is_there.view(bool).nonzero()
+        keys, prefixes = keys.take(likely), finer.take(likely) >> _MASKED
         starts = self._starts.take(prefixes)
         counts = self._starts[1:].take(prefixes) - starts
         places = ranges(starts, counts)
