@@ -15,7 +15,7 @@ from monitor.store import join_log
 from monitor.store.migrations import FORMAT_VERSION, migrate
 
 _APPLICATION_ID = int.from_bytes(b"evmn")
-_BUSY_PAGES, _BUSY_SECONDS, _QUIET_SECONDS = 200, 0.1, 1.0  # of the log; and between its copies
+_A_COPY = 1000  # pages of the write-ahead log
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -146,7 +146,7 @@ class _LogCopier:
     def __init__(self, file: Path) -> None:
         self._connection = sqlite3.connect(file, isolation_level=None, check_same_thread=False)
         self._thread = ThreadPoolExecutor(1, "checkpoint")
-        self._due = 0.0
+        self._due, self._wait, self._pages = 0.0, 1.0, 0
 
     def after_commit(self) -> None:
         if time.monotonic() > self._due:
@@ -161,5 +161,7 @@ class _LogCopier:
         pages = 0
         with suppress(sqlite3.DatabaseError):
             [(_, pages, _)] = self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-        # Each copy costs two syncs, so a quiet store has few.
-        self._due = time.monotonic() + (_BUSY_SECONDS if pages > _BUSY_PAGES else _QUIET_SECONDS)
+        # Each copy costs two syncs, so the next waits until there should be as much to copy.
+        copied, self._pages = pages - self._pages * (pages >= self._pages), pages
+        self._wait = min(max(self._wait * _A_COPY / max(copied, 1), 0.05), 2.0)
+        self._due = time.monotonic() + self._wait
