@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.alerts.metrics import PERCENTILE, WatchedMetrics, probit
+from monitor.alerts.confirming import CONFIRMING, PERCENTILE
+from monitor.alerts.metrics import WatchedMetrics, probit
 from monitor.alerts.past import Timeline
 from monitor.alerts.swing import Swing, angle, from_angle, swings
 from monitor.arrays import Array, Floats, Ints, ratio
@@ -20,9 +21,13 @@ from monitor.stats.intervals import Z, student_quantile
 from monitor.units import DAY, MINUTE
 
 TOLERATED, _LEAST = 0.25, 0.75  # shares of the drop
-# The percentile fires only if the AUC has fallen too, by this share of its own margin. Sampling
-# does both at once far less often, so the percentile may pass its margin so many times as often.
+# A confirming number fires only if the AUC has fallen too, by this share of its own margin.
+# Sampling does both at once far less often, so the percentile may pass its margin so many times
+# as often.
 _CONFIRMED, _CONFIRMING = 0.5, 8
+# The likelihood has heavier tails than its margin allows for: an hour's storm makes sure scores
+# wrong. So it must pass that by a factor, and the AUC must have lost most of its lead over chance.
+_HEAVY, _COLLAPSED = 1.3, 2 / 3
 
 _FEWEST_OF_A_CLASS, _FEWEST_EVENTS = 20, 64  # in the smallest window
 _SHORTEST_DAYS, _LONGEST_DAYS = 2 / 1440, 60
@@ -91,13 +96,17 @@ class Baseline(Struct, frozen=True, dict=True):
             margins[np.ix_(brief, self.metrics.columns("recall"))] = np.inf
         return margins
 
-    def evidence(self, falls: Floats, margins: Floats) -> Floats:
+    def evidence(self, scale: int, falls: Floats, margins: Floats) -> Floats:
         """A fall as a share of its margin: a check fires at 1. NaN where a value is undefined."""
         evidence = falls / margins
-        auc, percentile = map(self.metrics.columns, ("roc_auc", PERCENTILE))
+        auc = self.metrics.columns("roc_auc")
         enough = np.minimum(evidence / _CONFIRMED, falls / (_LEAST * self.drop))[:, auc]
-        evidence[:, auc] = np.fmax(evidence[:, auc], np.minimum(evidence[:, percentile], enough))
-        evidence[:, percentile] = 0
+        lead = np.fmax(self.usual[scale, auc] - 0.5, self.drop[auc])
+        percentile, likelihood = (evidence[:, self.metrics.columns(name)] for name in CONFIRMING)
+        collapse = np.minimum(likelihood / _HEAVY, falls[:, auc] / (_COLLAPSED * lead))
+        confirmed = np.minimum(np.fmax(percentile, collapse), enough)
+        evidence[:, auc] = np.fmax(evidence[:, auc], confirmed)
+        evidence[:, self.metrics.confirming] = 0
         return evidence
 
     @cached_property

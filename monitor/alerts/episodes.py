@@ -45,7 +45,7 @@ class Looks(NamedTuple):
             values,
             falls,
             margins,
-            baseline.evidence(falls, margins),
+            baseline.evidence(scale, falls, margins),
         )
 
     @property

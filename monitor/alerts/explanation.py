@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.alerts.baseline import Baseline
+from monitor.alerts.confirming import CONFIRMING
 from monitor.alerts.detector import Detector
 from monitor.alerts.episodes import WITHIN
-from monitor.alerts.metrics import ALL_CLASSES, PERCENTILE, Key
+from monitor.alerts.metrics import ALL_CLASSES, Key
 from monitor.alerts.state import Episode, Mark, Transition
 from monitor.arrays import Bools, Floats
 from monitor.errors import printable
@@ -187,7 +188,7 @@ def _checks(
     for column, (key, scale) in enumerate(zip(baseline.metrics.keys, scales, strict=True)):
         usual, current = baseline.usual[scale, column], detector.values[scale, column]
         fires = bool(episode and (key in episode.firing or evidence[column] >= 1))
-        if key.metric == PERCENTILE or not (fires or math.isfinite(usual)):
+        if key.metric in CONFIRMING or not (fires or math.isfinite(usual)):
             continue
         # One class's recall says nothing of a model: answering that class every time gives 1.
         is_watched = math.isfinite(sees[column] + current) and baseline.metrics.classes > 1

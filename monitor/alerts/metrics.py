@@ -7,14 +7,12 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from monitor.alerts.confirming import CONFIRMING, LIKELIHOOD, LOOSE, PERCENTILE, UsualScores
 from monitor.arrays import Array, Bools, Floats, ratio
 from monitor.lazy import cached_property
 from monitor.stats.binned import BinnedCounts
 
 ALL_CLASSES = -1
-# Where a class's own scores stand among its usual ones: Wilcoxon's statistic (1945), usually 0.5.
-# It never fires alone. It shows sinking scores sooner than AUC does, and so confirms a fall in AUC.
-PERCENTILE = "percentile"
 
 probit = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
@@ -33,12 +31,13 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
 
     usual: BinnedCounts  # one row
 
-    score_checks: ClassVar[tuple[str, ...]] = ("roc_auc", PERCENTILE)  # a threshold plays no part
-    # The percentile's share is not spent: it raises an alarm only together with the AUC.
+    score_checks: ClassVar[tuple[str, ...]] = ("roc_auc", *CONFIRMING)  # a threshold plays no part
+    # The percentile's share is not spent: it seldom falls together with the AUC by chance.
     _weights: ClassVar = {
-        "roc_auc": 0.5,
-        "balanced_accuracy": 0.25,
-        "recall": 0.25,
+        "roc_auc": 0.4,
+        "balanced_accuracy": 0.2,
+        "recall": 0.2,
+        LIKELIHOOD: 0.2,
         PERCENTILE: 0.5,
     }
 
@@ -48,11 +47,15 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
             *(Key("roc_auc", code) for code in self.usual.ranked),
             Key("balanced_accuracy", ALL_CLASSES),
             *(Key("recall", code) for code in range(len(self._recalls))),
-            *(Key(PERCENTILE, code) for code in self.usual.ranked),
+            *(Key(name, code) for name in CONFIRMING for code in self.usual.ranked),
         ]
 
     def columns(self, metric: str) -> Bools:
         return np.asarray(self._names == metric)
+
+    @cached_property
+    def confirming(self) -> Bools:
+        return np.array([key.metric in CONFIRMING for key in self.keys])
 
     @cached_property
     def classes(self) -> int:
@@ -72,9 +75,9 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
         return np.array([self._weights[name] / names.count(name) for name in names])
 
     @property
-    def young_swing(self) -> Floats | float:
+    def young_swing(self) -> Floats:
         """What a young history is taken to have, on the probit scale."""
-        return 0.15
+        return np.where(self.columns(LIKELIHOOD), 0.05, 0.15)
 
     @property
     def of_scores(self) -> Bools:
@@ -97,6 +100,8 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
         auc = np.nan_to_num(level[self.columns("roc_auc")], nan=0.5).clip(0.5, 0.999)
         sunk = np.vectorize(NormalDist().cdf, otypes=[float])(probit(auc) - probit(auc - drop / 4))
         drops[self.columns(PERCENTILE)] = (sunk - 0.5) * 4 * 0.4
+        # The same, where a share of the scores come loose from their labels.
+        drops[self.columns(LIKELIHOOD)] = LOOSE * drop / np.maximum(auc - 0.5, drop) * 0.4
         return drops
 
     def values(self, windows: BinnedCounts) -> Floats:
@@ -106,9 +111,9 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
         # An absent class counts with its usual recall, so that a change of mix is no fall.
         balanced = np.nansum(np.where(present, recalls, self._recalls), axis=1) / self._recalled
         balanced[present.sum(axis=1) < 2] = np.nan
-        own = windows.bins[:, :, 1]
-        percentiles = ratio((own * self._percentiles(windows)).sum(axis=-1), own.sum(axis=-1))
-        return np.column_stack([windows.roc_auc(), balanced, recalls, percentiles])
+        return np.column_stack(
+            [windows.roc_auc(), balanced, recalls, *self._scores.values(windows)]
+        )
 
     def cumulants(self, windows: BinnedCounts) -> tuple[Floats, Floats]:
         """The second and the third, were the events independent and as usual."""
@@ -116,7 +121,9 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
         known = slice(len(self._recalls))
         events, support, squares = (each[:, known] for each in sums)
         by_class = inverse_sizes(events, support, squares, windows.margins[1][:, known])
-        by_side = inverse_sizes(*[*map(windows.by_side, sums), windows.bins.sum(axis=-1)])
+        sides = windows.bins.sum(axis=-1)
+        by_side = inverse_sizes(*[*map(windows.by_side, sums), sides])
+        mix = ratio(sides, sides.sum(axis=-1, keepdims=True), 0.0)
         p = self._recalls
         recall_moments = p * (1 - p), p * (1 - p) * (1 - 2 * p)
         cumulants = []
@@ -125,7 +132,10 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
             recalls = recall_moments[order] * by_class[order]
             balanced = np.nansum(recalls, axis=1) / self._recalled ** (order + 2)
             percentiles = uniform_moment * by_side[order][..., 1]
-            cumulants.append(np.column_stack([auc, balanced, recalls, percentiles]))
+            likelihood = self._scores.moments[order] * mix ** (order + 2) * by_side[order]
+            cumulants.append(
+                np.column_stack([auc, balanced, recalls, percentiles, likelihood.sum(axis=-1)])
+            )
         return cumulants[0], cumulants[1]
 
     def events(self, counts: BinnedCounts) -> Floats:
@@ -133,7 +143,7 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
         weight, events = counts.support.sum(), counts.events.sum()
         scored = ratio(counts.bins[0].sum(axis=(1, 2)), weight, 0.0)
         predicted = np.full(1 + len(self._recalls), ratio(counts.margins[1].sum(), weight, 0.0))
-        return np.asarray(events * np.concatenate([scored, predicted, scored]))
+        return np.asarray(events * np.concatenate([scored, predicted, scored, scored]))
 
     @cached_property
     def _names(self) -> Array:
@@ -162,16 +172,9 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
     def _recalled(self) -> int:
         return max(int(np.count_nonzero(~np.isnan(self._recalls))), 1)
 
-    def _percentiles(self, windows: BinnedCounts) -> Floats:
-        """The middle of each of the windows' bins, among the usual scores of the class."""
-        own = self.usual.bins[0, :, 1]
-        below = ratio(own.cumsum(axis=-1), own.sum(axis=-1, keepdims=True))[:, :-1]
-        middles = np.empty_like(own)
-        for place, (code, edges) in enumerate(self.usual.edges.items()):
-            distinct, first = np.unique(edges, return_index=True)
-            ends = np.interp(windows.edges[code], distinct, below[place, first])
-            middles[place] = (np.append(0, ends) + np.append(ends, 1)) / 2
-        return middles
+    @cached_property
+    def _scores(self) -> UsualScores:
+        return UsualScores(self.usual)
 
 
 def inverse_sizes(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts.baseline import TOLERATED
-from monitor.alerts.metrics import PERCENTILE, WatchedMetrics
+from monitor.alerts.metrics import WatchedMetrics
 from monitor.arrays import Floats
 from monitor.engine.class_agreement import MergedClasses
 from monitor.engine.view import SeriesKey
@@ -124,4 +124,4 @@ class Absences:
         noise = np.sqrt((metrics.cumulants(rest)[0] - metrics.cumulants(everyone)[0]).clip(0))
         explained = TOLERATED * self._settings.of_model(series.key.model).alert.drop + _SURE * noise
         rises = (metrics.values(rest) - metrics.values(everyone)) / explained
-        return np.asarray(rises[0, ~metrics.columns(PERCENTILE)])
+        return np.asarray(rises[0, ~metrics.confirming])
