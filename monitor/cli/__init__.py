@@ -22,6 +22,7 @@ COMMANDS = {
     "fleet": "serve one merged view of many sidecars",
     "check": "validate the settings, and show how a file would be read",
     "draw": "draw the figures of a snapshot again",
+    "forget": "delete all that a sidecar holds of a model",
     "reset-reference": "have a sidecar learn its alerts' reference anew",
 }
 _M_ARENA_MAX = -8

@@ -28,6 +28,7 @@ def changes_of(source: str, validated: ValidationResult, joined: Joined, now: in
     for rejected in validated.rejected:
         if rejected.model is not None and rejected.reason != "too_many_models":
             counters.scores[rejected.model] += len(rejected)
+            counters.last_sign[rejected.model] = now
             counters.out_of_range[rejected.model] += len(rejected)
             _blame(counters, rejected.model, rejected.reason, rejected.messages, len(rejected))
     if joined.refused:

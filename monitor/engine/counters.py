@@ -1,7 +1,7 @@
 """What a live engine counts besides the events in its windows."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from monitor.engine.join.counts import JoinCounts
+from monitor.events.rejections import typed
 from monitor.events.schema import HANDFUL
 
 OUT_OF_RANGE = "score_out_of_range"
@@ -50,6 +51,8 @@ class Counters(Struct):
     refused_labels: Counter[str] = field(default_factory=Counter)
     last_arrival: dict[str, int] = field(default_factory=dict)
     last_label: dict[str, int] = field(default_factory=dict)
+    # Of life, other than those: a rejected event, or a start after a long stop.
+    last_sign: dict[str, int] = field(default_factory=dict)
     join: JoinCounts = field(default_factory=JoinCounts)
     causes: dict[str, Cause] = field(default_factory=dict)  # of most recent rejections
     doubts: dict[str, str] = field(default_factory=dict)  # about the meaning of the events
@@ -64,17 +67,27 @@ class Counters(Struct):
             self.causes[model] = cause.against(self.causes.get(model))
         _update(self, later.as_dict())
 
-    def copy(self) -> "Counters":
-        counters = Counters.of_dict(self.as_dict())
-        counters.causes, counters.doubts = dict(self.causes), dict(self.doubts)
-        return counters
-
     def forget(self, model: str) -> None:
         """What describes the model's present state. Counts of past faults stay."""
         self._forget_recent(model)
         self.join.forget(model)
         for counts in (self.unlabelled, self.last_arrival, self.last_label):
             counts.pop(model, None)
+
+    def erase(self, model: str) -> None:
+        """All that is exported under the model's name."""
+        self.forget(model)
+        self.join.erase(model)
+        for counts in (self.late, self.pooled):
+            counts.pop(model, None)
+
+    def without(self, models: Iterable[str]) -> "Counters":
+        """A copy."""
+        counters = Counters.of_dict(self.as_dict())
+        counters.causes, counters.doubts = dict(self.causes), dict(self.doubts)
+        for model in models:
+            counters.erase(model)
+        return counters
 
     def forget_recent_but(self, models: Container[str]) -> None:
         """A name all of whose events were rejected is no model, so no limit has counted it."""
@@ -95,7 +108,7 @@ class Counters(Struct):
                 if cause is None:
                     return _ELSEWHERE
                 share = f"{rejected[model] / every[model]:.0%} of recent {what} are rejected"
-                cure = f" If the model has changed for good, restart with --start-over {model}"
+                cure = f" If the model has changed for good, run: evalmon forget {typed(model)}"
                 return f"{share}: {cause.message.rstrip('.')}.{cure * (cause.reason in OF_SCHEMA)}"
         return None
 
@@ -104,7 +117,7 @@ class Counters(Struct):
 
     def _forget_recent(self, model: str) -> None:
         by_model: list[dict[str, Any]] = [*chain(*self._recent()), self.causes, self.doubts]
-        for each in by_model:
+        for each in (*by_model, self.last_sign):
             each.pop(model, None)
 
     def coverage(self, model: str, seen: int) -> float | None:
@@ -122,6 +135,7 @@ class Counters(Struct):
         """A fleet takes a model for withheld where over a tenth of `scores` is `out_of_range`."""
         named = self.as_dict()
         named.get("join", {}).pop("classes", None)
+        named.pop("last_sign", None)
         withheld = filter(self.withheld, [*self.scores, *self.doubts])
         marks = {model: self.scores[model] or 1 for model in withheld}
         named |= {"scores": named.get("scores", {}) | marks, "out_of_range": marks}

@@ -20,17 +20,19 @@ from monitor.engine.block_records import (
     with_segments,
 )
 from monitor.engine.changes import Changes, without_superseded
+from monitor.engine.forgetting import NoSuchModel
 from monitor.engine.join.joiner import Joiner
 from monitor.engine.live import LiveEngine
 from monitor.engine.model_records import (
+    excuse_silence,
     gaining_a_default,
     note_thresholds,
     recall_usage,
     recount,
     reopen_schemas,
     restore_model,
-    settle_conflicts,
     store_model,
+    to_start_over,
 )
 from monitor.events.table import Table
 from monitor.events.validation import ValidationResult
@@ -79,7 +81,7 @@ class DurableEngine:
     """Restores `live`, which must be new, from its data folder. Safe to share between threads."""
 
     def __init__(self, live: LiveEngine) -> None:
-        self.live = live
+        self.live, live.retires = live, True
         self.size = 0  # bytes of state
         self.failure: str | None = None  # why the last write failed, until one succeeds
         self._lock = threading.RLock()
@@ -127,7 +129,19 @@ class DurableEngine:
             if changes is None:
                 break
         if self.failure or self.live.clock() - self._checkpointed > _JOURNAL_AGE:
+            with self._lock:  # so that no event brings one of them back meanwhile
+                self._forget(self.live.retirement().to_forget(), "a retired model is forgotten")
+                self.checkpoint()
+
+    def forget(self, model: str) -> None:
+        """Raises NoSuchModel or StoreUnavailable."""
+        with self._lock:
+            known = {*self.live.engine.validator.classes, *self.live.counters.scores}
+            if model not in known:
+                raise NoSuchModel(model, known)
+            self._forget([model], "a model is forgotten, as asked")
             self.checkpoint()
+        self.live.evaluator.outdate()
 
     def checkpoint(self, recounted: Sequence[str] = ()) -> None:
         """The models that are `recounted` change in the same commit."""
@@ -150,6 +164,15 @@ class DurableEngine:
             with suppress(StoreUnavailable):
                 self.checkpoint()
             self._database.close()
+
+    def _forget(self, models: Sequence[str], why: str) -> None:
+        if not models:
+            return
+        # With the engine's lock, since a reader must not find a series without its classes.
+        with self.live.lock, self.transaction() as transaction:
+            transaction.changes += map(self.live.forget, models)
+        for model in models:
+            log.warning(why, extra={"model": model})
 
     def _apply(self, committed: list[Changes], size: int) -> None:
         for changes in without_superseded(committed):
@@ -223,8 +246,10 @@ class DurableEngine:
             live.joiner.serial = record.serial
         self._journal_records = len(records)
         reread = reopen_schemas(live, models)
+        excuse_silence(live, models)
         live.tidy()
-        started_over = settle_conflicts(live, conflicts, reread)
+        started_over = to_start_over(live, conflicts, reread)
+        self._forget(started_over, "a model starts over, under its new settings")
         recounted = gaining_a_default(live)
         if note_thresholds(live, models) or started_over or recounted:
             self.checkpoint(recounted)

@@ -89,8 +89,13 @@ class Evaluator:
 
     def want_curves(self, are_wanted: bool) -> None:
         """Only Prometheus is given them."""
+        self._with_curves = are_wanted
+        self.outdate()
+
+    def outdate(self) -> None:
+        """The next reading uses nothing of the earlier ones."""
         with self._lock:
-            self._with_curves, self._known, self._slow = are_wanted, {}, None
+            self._known, self._slow = {}, None
 
     def read(self, max_age: float) -> LiveResults:
         """A slow evaluation is reused for `max_age` seconds. While it is in demand, the next one is
@@ -190,4 +195,4 @@ class LiveSource(Protocol):
     clock: Clock
     on_alert: list[Callable[[AlertEvent], None]]
 
-    def views(self) -> list[View]: ...
+    def views(self, retired_too: bool = False) -> list[View]: ...

@@ -21,6 +21,7 @@ from monitor.engine.evaluator import EngineState, Evaluator, LiveResults
 from monitor.engine.floors import LiveFloors
 from monitor.engine.join.doubts import join_doubt
 from monitor.engine.join.joiner import Joiner
+from monitor.engine.retirement import Retirement
 from monitor.engine.view import SeriesKey, View
 from monitor.events.batch import NO_CLASS, Batch
 from monitor.events.description import describe
@@ -54,6 +55,7 @@ class LiveEngine:
         self.drift = Drift(self.settings, self.engine.validator.classes)
         self.counters = Counters()
         self.lock = threading.RLock()
+        self.retires = False  # whether silent models leave the results
         self.on_alert: list[Callable[[AlertEvent], None]] = []  # called under the lock
         self.on_reset: list[Callable[[], None]] = []
         floors = LiveFloors(self.settings, self.engine.selection, clock)
@@ -99,7 +101,9 @@ class LiveEngine:
             drift = self.drift.select(validated.to_count)
         changes = changes_of(table.source, validated, joined, now)
         changes.drift.update(drift)
-        changes.restarted.update((m, self.joiner.epochs[m]) for m in validated.restarted)
+        for model in validated.restarted:
+            log.info("a model's schema gives way, and it starts over", extra={"model": model})
+            changes.restarted[model] = self.joiner.epochs[model]
         if self.settings.estimate:
             unlabelled = ((model, own[own.label == NO_CLASS]) for model, own in validated.to_count)
             changes.predictions.update((model, own) for model, own in unlabelled if len(own))
@@ -123,8 +127,10 @@ class LiveEngine:
     def apply(self, changes: Changes) -> None:
         with self.lock:
             for model, epoch in changes.restarted.items():
-                log.info("a model's schema gives way, and it starts over", extra={"model": model})
                 self.drop_events(model)
+                if model not in self.engine.validator.classes:
+                    self.counters.erase(model)
+                    self.counters.join.waiting_labels.pop(model, None)
                 self.drift.forget(model)
                 self.joiner.epochs[model] = epoch
             self.counters.add(changes.counters)
@@ -158,6 +164,8 @@ class LiveEngine:
         """Brings every series up to now, and drops the segments that have been idle for long."""
         with self.lock:
             now = self.clock()
+            if self.retires:
+                self.engine.validator.retired = self.retirement().retired
             for model in list(self._unsplit):
                 self._split(model, now)
             for key, series in list(self.engine.series.items()):
@@ -185,11 +193,11 @@ class LiveEngine:
             or validator.doubt(model)
         )
 
-    def views(self) -> list[View]:
+    def views(self, retired_too: bool = False) -> list[View]:
         with self.lock:
             self.tidy()
             now, views = self.clock(), []
-            for key in sorted(self.engine.series):
+            for key in sorted(self.engine.series) if retired_too else self._active():
                 series, withheld = self.engine.series[key], self.counters.withheld(key.model)
                 end = self._end(key.model, now)
                 for window in series.windows:
@@ -205,7 +213,7 @@ class LiveEngine:
         """As of the last `tidy`. A model whose results are withheld is not being watched."""
         statuses = []
         with self.lock:
-            for key in sorted(self.engine.series):
+            for key in self._active():
                 if watch := self.engine.series[key].watch:
                     statuses.append(status := watch.status())
                     if status["state"] == "ok" and (why := self.counters.withheld(key.model)):
@@ -224,13 +232,22 @@ class LiveEngine:
             listener()
         return sorted({*drifting, *(s.key.model for s in chosen if s.watch or s.reference)})
 
-    def forget_model(self, model: str) -> None:
+    def forget(self, model: str) -> Changes:
+        """As `prepare`, for deleting all that is held of a model."""
         with self.lock:
-            self.drop_events(model)
-            self.drift.forget(model)
-            del self.engine.validator.classes[model]
+            self.engine.validator.classes.pop(model, None)
             self.engine.validator.schemas.pop(model, None)
             self.joiner.epochs[model] += 1
+            if self.joiner.log:
+                self.joiner.log.forget(model)
+            return Changes(
+                self.clock(), [], Counters(), restarted={model: self.joiner.epochs[model]}
+            )
+
+    def retirement(self) -> Retirement:
+        with self.lock:
+            classes = self.engine.validator.classes
+            return Retirement(self.settings, self.counters, classes, self.clock())
 
     def schemas(self) -> dict[str, dict[str, Any]]:
         """How each model's events are read."""
@@ -248,6 +265,14 @@ class LiveEngine:
         self.joiner.stalled.pop(model, None)
         self.comparisons.forget(model)
 
+    def active_counters(self) -> Counters:
+        """A copy, without the retired models."""
+        return self.counters.without(self.engine.validator.retired)
+
+    def _active(self) -> list[SeriesKey]:
+        retired = self.engine.validator.retired
+        return sorted(key for key in self.engine.series if key.model not in retired)
+
     def _new_reader(self, source: str) -> FieldReader:
         schemas = self.engine.validator.schemas
         return FieldReader(self.settings, schemas, all_ids=bool(self.settings.compare))
@@ -261,7 +286,7 @@ class LiveEngine:
             memory = sum(usage.exact + usage.compacted + usage.history for usage in usages)
             return EngineState(
                 views,
-                self.counters.copy(),
+                self.active_counters(),
                 alerts,
                 memory + self.drift.nbytes,
                 self.comparisons.take(views),
@@ -269,7 +294,8 @@ class LiveEngine:
             )
 
     def _drift_statuses(self) -> list[DriftStatus]:
-        statuses = self.drift.statuses()
+        retired = self.engine.validator.retired
+        statuses = [each for each in self.drift.statuses() if each["model"] not in retired]
         for status in statuses:
             if status["state"] == "ok" and (why := self.counters.rejecting(status["model"])):
                 status |= {"state": "learning", "checks": [], "summary": why}

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import convert, to_builtins
 
 from monitor.engine.core import Engine
-from monitor.engine.counters import OF_SCHEMA, OUT_OF_RANGE
+from monitor.engine.counters import OUT_OF_RANGE
 from monitor.engine.live import LiveEngine
 from monitor.engine.series import Series
 from monitor.engine.view import SeriesKey
@@ -18,7 +18,7 @@ from monitor.events.classes import ClassError, Classes
 from monitor.events.description import given_settings
 from monitor.events.names import spelt
 from monitor.events.predictions import cut, highest
-from monitor.events.rejections import quote
+from monitor.events.rejections import quote, typed
 from monitor.events.schema import Schema
 from monitor.events.usage import ClassUsage
 from monitor.store.records import StoredClasses, StoredModel, StoredSchema
@@ -38,6 +38,7 @@ def store_model(live: LiveEngine, model: str) -> StoredModel:
         convert(to_builtins(schema, builtin_types=[bytes]), StoredSchema),
         _reading(live, model),
         model in live.counters.doubts,
+        model in validator.retired,
     )
 
 
@@ -84,6 +85,12 @@ def recall_usage(live: LiveEngine, models: list[StoredModel]) -> None:
             validator.observe(stored.name, events)
         classes.usage.events = series.seen if series else 0
         classes.events = classes.usage.events + live.counters.join.waiting[stored.name]
+
+
+def excuse_silence(live: LiveEngine, models: list[StoredModel]) -> None:
+    """No model is retired for the time in which the sidecar was stopped."""
+    active = {each.name for each in models if not each.is_retired}
+    live.counters.last_sign |= dict.fromkeys(live.retirement().retired & active, live.clock())
 
 
 def reopen_schemas(live: LiveEngine, models: list[StoredModel]) -> set[str]:
@@ -187,27 +194,20 @@ def recount(live: LiveEngine, model: str) -> None:
     live.engine.validator.classes[model].usage = ClassUsage()
 
 
-def settle_conflicts(
+def to_start_over(
     live: LiveEngine, conflicts: dict[str, str | None], reread: set[str]
 ) -> list[str]:
-    """Starts over the models for which that is asked, or costs nothing of worth. Returns them."""
+    """The models whose events do not fit the settings, and are of no worth. Refuses any other."""
     over = []
     for model, conflict in conflicts.items():
-        declared = live.engine.validator.new_classes(model)
-        has_strays = 0 < len(declared) < len(live.engine.validator.classes[model])
-        asked = model in live.settings.start_over
         cause = live.counters.causes.get(model) if live.counters.withheld(model) else None
-        reason = cause.reason if cause else None
-        misfits = conflict or has_strays or reason in OF_SCHEMA or model in live.counters.doubts
-        if (asked and misfits) or (conflict and reason == OUT_OF_RANGE) or model in reread:
+        if (conflict and cause and cause.reason == OUT_OF_RANGE) or model in reread:
             over.append(model)
         elif conflict:
+            folder = live.settings.data_dir
             raise InputError(
-                f"{live.settings.data_dir} holds events of the model {quote(model)} that were read "
-                f"with {conflict}. Keep that setting; or add --start-over with the model's name, "
-                "which deletes its windows and waiting predictions."
+                f"{folder} holds events of the model {quote(model)} that were read with "
+                f"{conflict}. Keep that setting; or delete the model's state: "
+                f"evalmon forget {typed(model)} --data-dir {typed(str(folder))}"
             )
-    for model in over:
-        log.warning("a model starts over, under its new settings", extra={"model": model})
-        live.forget_model(model)
     return over

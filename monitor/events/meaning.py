@@ -112,10 +112,10 @@ def _unpooled(classes: Classes, live_model: str | None) -> str | None:
         or (len(true) == 2 and sum(predicted[name] for name in odd) > HANDFUL)
     ):
         return None
-    again = f" --start-over {typed(live_model)}" if live_model else ""
+    again = f", and run: evalmon forget {typed(live_model)}" if live_model else ""
     return (
         f"some predictions, such as {quote(odd[0])}, are never a label. To count them as wrong, "
-        f"add --classes={typed(','.join(sorted(true)))}{again}; if they are classes, name them too."
+        f"add --classes={typed(','.join(sorted(true)))}{again}. If they are classes, name them too."
     )
 
 

@@ -23,7 +23,7 @@ from monitor.events.table import Column, Table, as_categorical, value_at
 from monitor.events.times import TimeReader, stamp
 from monitor.settings import Settings
 from monitor.settings.reading import ROLES
-from monitor.units import MIB
+from monitor.units import MIB, NO_TIME
 
 _ENOUGH_IN_A_LOG = 20  # rows: a log is not read again, and its first table holds thousands
 _MOST_EVIDENCE = MIB
@@ -93,7 +93,10 @@ class FieldReader:
         self._recall_time_format(models)
         time, weight = fields.times(self.times), fields.weights()
         if arrival:
-            time = stamp(time, *arrival, self._settings.limits.ahead, fields.validity)
+            now, came = arrival
+            if (received := fields.table.received) is not None:
+                came = np.where(received == NO_TIME, came, np.minimum(received + 1, came))
+            time = stamp(time, now, came, self._settings.limits.ahead, fields.validity)
         segments = []
         for name in self._settings.segment_fields:
             segments.append(fields.names(column := fields.field(name), class_name, "segment"))

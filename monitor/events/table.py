@@ -60,6 +60,8 @@ class Table(Struct, frozen=True):
     rejected: list[Rejected] = field(default_factory=list)  # what could not be decoded at all
     rare: Collection[str] = ()  # more fields, which are found only by their exact name
     has_key: Callable[[str], Sequence[bool]] | None = None  # by row, where rows differ in fields
+    # When a broker took each row, or NO_TIME. It stands in for a time that the row lacks.
+    received: Ints | None = None
 
     @classmethod
     def of_columns(cls, source: str, columns: dict[str, Column], first_line: int = 1) -> "Table":

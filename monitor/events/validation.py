@@ -48,6 +48,7 @@ class Validator:
         self.settings, self._is_live = settings, is_live
         self.classes: dict[str, Classes] = {}
         self.schemas: dict[str, Schema] = {}  # which live readers share
+        self.retired: set[str] = set()  # the models that hold no place
         for model in (DEFAULT_MODEL, *settings.models):
             self.new_classes(model)  # so that bad settings fail before any event
 
@@ -82,10 +83,11 @@ class Validator:
 
     def _take_predictions(self, parsed: ParsedBatch, validated: ValidationResult) -> None:
         model, limit = parsed.model or DEFAULT_MODEL, self.settings.limits.models
-        if model not in self.classes and len(self.classes) >= limit:
+        if (model not in self.classes or model in self.retired) and self._places_taken() >= limit:
             message = f"model {quote(model)} is past the limit of {limit:,} models (limits.models)"
             parsed.validity.reject(parsed.answered, "too_many_models", message)
             return
+        self.retired.discard(model)
         if self._is_live and parsed.provisional and self._may_give_way(model, parsed):
             classes = self._review(model, parsed, parsed.provisional, validated)
         else:
@@ -98,6 +100,9 @@ class Validator:
         if batch := self._batch_of(model, parsed, classes):
             validated.batches.append((model, batch))
             validated.to_count.append((model, batch))
+
+    def _places_taken(self) -> int:
+        return len(self.classes) - sum(model in self.classes for model in self.retired)
 
     def _admit(self, model: str, batches: list[ParsedBatch], classes: Classes) -> None:
         settings = self.settings.of_model(model)

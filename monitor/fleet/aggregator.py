@@ -93,7 +93,7 @@ class Aggregator:
             self.update([each.member for each in self.merge.memberships])
             return models
 
-    def views(self) -> list[View]:
+    def views(self, retired_too: bool = False) -> list[View]:
         return self.merge.views
 
     def read(self, max_age: float = 0.0) -> LiveResults:

@@ -37,7 +37,7 @@ class Contributor(Struct, eq=False):
 
 
 def continues(before: ModelClasses, now: ModelClasses) -> bool:
-    """Whether earlier periods mean the same with today's classes. After --start-over, not."""
+    """Whether earlier periods mean the same with today's classes. Not after `forget`."""
     return (
         before.score_type == now.score_type
         and (not before.binary or (now.binary and before.positive == now.positive))

@@ -18,7 +18,8 @@ SEEN = "seen"
 _JOIN = "join."
 _TIMES = {"last_arrival", "last_label"}
 _LEVELS = {"scores", "out_of_range", "join.waiting", "join.waiting_labels"}
-_NAMES = {*asdict(Counters()), *(_JOIN + name for name in asdict(JoinCounts()))} - {"join", *TEXTS}
+_NOT_SENT = {"join", "last_sign", *TEXTS}
+_NAMES = {*asdict(Counters()), *(_JOIN + name for name in asdict(JoinCounts()))} - _NOT_SENT
 _MOST_ABSENT = 1000
 _LATEST = 2**57  # µs
 

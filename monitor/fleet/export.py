@@ -77,10 +77,10 @@ class SummaryExporter:
         live = self._live
         sources = self._sources()  # first, so that no lag means that the views hold everything
         with live.lock:
-            views, counters = live.views(), live.counters.for_fleet()
+            views, counters = live.views(), live.active_counters().for_fleet()
             models = {v.series.model: self._model(v) for v in views if not v.series.segment}
             alerts, changed = live.alert_statuses(), self._threshold_changed()
-            withheld = withholding.reasons(live.counters)
+            withheld = withholding.reasons(live.active_counters())
         rows = _rows_within(size, views, models)
         self._known = {(v.series, v.window.name): self._part(v, rows) for v in views}
         seen = {view.series: view.seen for view in views}

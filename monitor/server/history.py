@@ -22,7 +22,7 @@ def history_route(live: LiveSource) -> Route:
 
     def answer(query: HistoryQuery) -> Response:
         # A result takes far less room as JSON, so each is encoded as it comes.
-        results = query.results(live.views(), selection)
+        results = query.results(live.views(retired_too=True), selection)
         return json_response([msgspec.Raw(msgspec.json.encode(each)) for each in results])
 
     async def respond(request: Request) -> Response:

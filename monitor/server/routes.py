@@ -16,6 +16,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from monitor.engine.evaluator import LiveResults
+from monitor.engine.forgetting import NoSuchModel
 from monitor.errors import InputError, did_you_mean
 from monitor.events.rejections import quote
 from monitor.outputs.exposition import Families
@@ -88,6 +89,22 @@ def reset_route(reset_reference: Callable[[str | None], list[str]]) -> Route:
         return json_response({"reset": models})
 
     return Route("/v1/reference/reset", reset, methods=["POST"])
+
+
+def forget_route(forget: Callable[[str], None]) -> Route:
+    def respond(request: Request) -> Response:
+        try:
+            if (model := parameters(request.query_params, ["model"]).get("model")) is None:
+                raise InputError("name the model: /v1/forget?model=NAME")
+            forget(model)
+        except StoreUnavailable as error:
+            return json_response({"error": str(error)}, 503)
+        except InputError as error:
+            status = 404 if isinstance(error, NoSuchModel) else 400
+            return json_response({"error": str(error)}, status)
+        return json_response({"forgotten": model})
+
+    return Route("/v1/forget", respond, methods=["POST"])
 
 
 def json_route(path: str, content: Callable[[], Any]) -> Route:

@@ -53,6 +53,12 @@ def source_names(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _registry_url(value: Any) -> str:
+    if not re.fullmatch(r"https?://[^@\s]+", url := text(value)):
+        raise ValueError("expected http://HOST:PORT. A login goes in kafka.registry_login")
+    return url
+
+
 class Kafka(Group):
     partitions: tuple[int, ...] = setting(
         (), partitions, "read only these partitions, such as 0,4-7 (default: all)", metavar="LIST"
@@ -68,6 +74,10 @@ class Kafka(Group):
         metavar="FILE",
     )
     password: str | None = setting(None, text, "librdkafka's sasl.password", secret=True)
+    registry: str | None = setting(
+        None, _registry_url, "Schema Registry's address, for messages in Avro", metavar="URL"
+    )
+    registry_login: str | None = setting(None, text, "its USER:PASSWORD", secret=True)
 
     def check(self) -> None:
         if self.partitions and self.replica:

@@ -8,7 +8,7 @@ from monitor.errors import InputError
 from monitor.settings.declare import one_of, path, period, setting, several, text
 from monitor.settings.following import SourceSettings
 from monitor.settings.group import Group
-from monitor.units import MIB, SECOND, parse_size
+from monitor.units import DAY, MIB, SECOND, parse_size
 
 
 class Address(NamedTuple):
@@ -110,10 +110,6 @@ class ServeSettings(SourceSettings, ListenSettings):
 class StoreSettings(Group):
     """Stored state."""
 
-    start_over: tuple[str, ...] = setting(
-        (),
-        several(text),
-        "delete this model's state if its classes or score type no longer fit it; else do nothing",
-        metavar="MODEL",
-        repeatable=True,
+    model_idle: int = setting(
+        14 * DAY, period, "retire a model after this long without events (14d)", metavar="TIME"
     )

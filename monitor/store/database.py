@@ -14,6 +14,8 @@ from monitor.errors import InputError
 from monitor.store import join_log
 from monitor.store.migrations import FORMAT_VERSION, migrate
 
+FILE_NAME = "state.sqlite"
+
 _APPLICATION_ID = int.from_bytes(b"evmn")
 _A_COPY = 1000  # pages of the write-ahead log
 _SCHEMA = f"""
@@ -36,7 +38,7 @@ class StoreUnavailable(Exception):
 
 class Database:
     def __init__(self, folder: Path) -> None:
-        self.file = folder / "state.sqlite"
+        self.file = folder / FILE_NAME
         self._copier: _LogCopier | None = None
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -117,11 +117,13 @@ class JoinLog:
         unnoted = is_among(addresses, indexed) | (hashes == 0)
         self._note_damage(addresses[unnoted], found)
         taken = [each.where(is_among(each.addresses, addresses)) for each in self._standing(found)]
-        firsts = [(write.first_page,) for write in writes]
-        self._database.executemany("DELETE FROM join_writes WHERE first_page = ?", firsts)
-        self._pages.delete(addresses)
-        self._gone.append((hashes, addresses))
+        self._remove(writes, hashes, addresses)
         return [each for each in taken if len(each.rows)]
+
+    def forget(self, model: str) -> None:
+        """Removes its predictions, and the labels that name it."""
+        while writes := self.oldest(model, _A_TURN * _A_WRITE):
+            self._remove(writes, *self._contents(writes))
 
     def committed(self) -> None:
         if self._gone:
@@ -132,6 +134,12 @@ class JoinLog:
         """The index keeps addresses that hold nothing, which does no harm."""
         self._gone = []
         self._pages.load_layouts()
+
+    def _remove(self, writes: Sequence[Write], hashes: Array, addresses: Ints) -> None:
+        firsts = [(write.first_page,) for write in writes]
+        self._database.executemany("DELETE FROM join_writes WHERE first_page = ?", firsts)
+        self._pages.delete(addresses)
+        self._gone.append((hashes, addresses))
 
     def _write(self, owner: Owner, columns: Columns, hashes: Array) -> Write:
         layout, page = self._pages.write(owner, columns)

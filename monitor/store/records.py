@@ -191,6 +191,7 @@ class StoredModel(Struct, tag="model"):
     schema: StoredSchema | None  # None if it is of a format that had none
     reading: dict[str, Any]  # the settings that its events were read with
     is_doubted: bool
+    is_retired: bool = False
 
 
 class StoredCounters(Struct):

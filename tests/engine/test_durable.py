@@ -228,20 +228,6 @@ def test_a_model_whose_results_were_withheld_starts_over_with_the_right_score_ty
     ]
 
 
-@pytest.mark.parametrize("stray", [{"label": -1, "score": 0.5}, {"label": "x", "prediction": "x"}])
-def test_start_over_mends_a_stray_first_class_once(store, stray):
-    store.start(windows=[5])
-    store.send(stray, {"id": 1, "prediction": stray["label"]})
-    assert store.send({"label": 0, "score": 0.1}).accepted == 0
-    for seen in (1, 2):
-        store.start(windows=[5], classes="0,1", start_over="default")
-        store.send({"label": 0, "score": 0.1}, {"id": 1, "label": 1})
-        assert store.results()[0]["confusion"] == [[seen, 0], [0, 0]]
-    store.clock.seconds += 91 * 86_400
-    store.durable.maintain()
-    assert store.durable.live.counters.join.waiting["default"] == 0
-
-
 def test_classes_can_be_declared_later_in_any_order(store):
     store.start(windows=[5])
     store.send({"label": "a", "scores": {"a": 0.9, "b": 0.1}})

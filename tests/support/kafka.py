@@ -66,12 +66,12 @@ class Cluster:
     def url(self, *topics):
         return f"kafka://{self.brokers}/{','.join(topics)}"
 
-    def send(self, topic, events, partition=-1):
-        """Each is bytes, None, or what becomes JSON. An event's id is its key."""
+    def send(self, topic, events, partition=-1, timestamp=0):
+        """Each is bytes, None, or what becomes JSON. An id is the key. `timestamp` is in ms."""
         for event in events:
             key = str(event["id"]) if isinstance(event, dict) and "id" in event else None
             value = event if isinstance(event, bytes | None) else json.dumps(event)
-            self.producer.produce(topic, value, key, partition)
+            self.producer.produce(topic, value, key, partition, timestamp=timestamp)
         assert self.producer.flush(30) == 0
 
     def refuse_groups(self):

@@ -66,6 +66,18 @@ class JoinCounts(Struct):
         for key in [key for key in self.classes if key.split(" ", 2)[2] == model]:
             del self.classes[key]
 
+    def erase(self, model: str) -> None:
+        """What is exported only as a total stays in it."""
+        self.forget(model)
+        own = self.expired, self.corrected, self.reused, self.defaulted, self.unobservable
+        for counts in (*own, self.reported, self.delay_seconds):
+            counts.pop(model, None)
+        for bucket in range(len(DELAY_BOUNDS) + 1):
+            self.delays.pop(f"{bucket} {model}", None)
+        for counts in (self.repeated, self.ignored, self.damaged, self.expired_labels):
+            if model in counts:
+                counts[ANY_MODEL] += counts.pop(model)
+
     def histogram(self, model: str) -> Iterator[tuple[float, int]]:
         """Each bound in seconds, with the number of labels that were at most that late."""
         total = 0

@@ -3,16 +3,12 @@
 import logging
 import re
 import time
-from bisect import bisect_left
 from collections.abc import Generator
 from contextlib import closing
-from functools import cached_property, partial
-from itertools import accumulate
 from threading import Event
-from typing import Any, cast
+from typing import Any
 
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     KafkaError,
     KafkaException,
@@ -21,12 +17,11 @@ from confluent_kafka import (
 )
 
 from monitor.errors import InputError
-from monitor.events.rejections import Rejection
 from monitor.settings import Settings
-from monitor.sources.bodies import as_json_lines, pieces
 from monitor.sources.lines import LineDecoder
+from monitor.sources.live.kafka_messages import Bookmark, MessageBatch
 from monitor.sources.live.kafka_options import client_options, without_secrets
-from monitor.sources.live.readers import Read
+from monitor.sources.live.kafka_registry import Registry
 from monitor.sources.live.source import Delivery, Positions, SourceStatus
 from monitor.units import MIB
 
@@ -50,10 +45,10 @@ class KafkaTopic:
             )
         self._topic, self._name = topic, f"kafka://{brokers}/{topic}"
         self._kafka, self._options = settings.kafka, client_options(brokers, settings.kafka)
-        self._decoder = LineDecoder(self._name, settings)
+        self._decoder, self._registry = LineDecoder(self._name, settings), Registry(settings.kafka)
         self._problem: str | None = "connecting"
         self._last_error: str | None = None  # the client's own, which says more than a time-out
-        self._next: dict[int, int | None] = {}  # offsets, of the partitions that are owned
+        self._next: dict[int, Bookmark] = {}  # of the partitions that are owned
         self._key = ""
         self._count: int | None = None
         self._lag: int | None = None
@@ -87,11 +82,10 @@ class KafkaTopic:
                     self._ask(consumer, stored)
                     ask_at = time.monotonic() + (1 if self._problem else _ASK_EVERY)
                 if batch := self._without_errors(consumer.consume(size, _WAIT)):
-                    messages = _MessageBatch(self._name, batch)
-                    offsets = self._next | messages.next_offsets
-                    positions = {f"{self._key} {p}": offsets[p] for p in messages.next_offsets}
+                    messages = MessageBatch(self._name, batch, self._next, self._registry)
+                    positions = {f"{self._key} {p}": own for p, own in messages.bookmarks.items()}
                     yield Delivery(messages.reads(self._decoder), positions, messages.locate)
-                    self._next = offsets
+                    self._next = self._next | messages.bookmarks
                     fitting = len(batch) * MIB // (messages.size + 1)
                     size = max(1, min(fitting, 4 * size, _LARGEST_BATCH))
                 self._lag = self._measure_lag(consumer)
@@ -115,9 +109,8 @@ class KafkaTopic:
             consumer.incremental_unassign(consumer.assignment())
             self._key, self._next = key, {}
         owned = set(filter(self._kafka.owns, topic.partitions))
-        new = {partition: stored(f"{key} {partition}") for partition in owned - set(self._next)}
-        starts = {p: OFFSET_BEGINNING if at is None else at for p, at in new.items()}
-        consumer.incremental_assign([TopicPartition(self._topic, *each) for each in starts.items()])
+        new = {p: Bookmark.of(stored(f"{key} {p}")) for p in owned - set(self._next)}
+        consumer.incremental_assign([own.start(self._topic, p) for p, own in new.items()])
         self._next, self._count = self._next | new, len(topic.partitions)
         if absent := sorted(set(self._kafka.partitions) - owned):
             return self._fail(f"the topic has no partition {absent[0]} (kafka.partitions)")
@@ -140,8 +133,9 @@ class KafkaTopic:
         lags = []
         for place in consumer.position([TopicPartition(self._topic, p) for p in self._next]):
             low, high = consumer.get_watermark_offsets(place, cached=True) or (-1, -1)
+            reached = place.offset if place.offset >= 0 else self._next[place.partition].offset
             if high >= 0:
-                lags.append(max(high - max(place.offset, self._next[place.partition] or 0, low), 0))
+                lags.append(max(high - max(reached, low), 0))
         return sum(lags) if lags or (self._key and not self._next) else None
 
     def _on_error(self, error: KafkaError) -> None:
@@ -157,38 +151,6 @@ class KafkaTopic:
 
     def _explain(self, error: KafkaError) -> str:
         return without_secrets(error.str(), self._options)
-
-
-class _MessageBatch:
-    """Messages as JSON Lines, and the way back from a line to its message."""
-
-    def __init__(self, source: str, batch: list[Message]) -> None:
-        self._source = source
-        lasts = dict(zip(map(Message.partition, batch), batch, strict=True))
-        self.next_offsets = {cast(int, p): cast(int, m.offset()) + 1 for p, m in lasts.items()}
-        self._batch = list(filter(None, batch))  # a message's length is its value's
-        values = cast(list[bytes], list(map(Message.value, self._batch)))
-        self._texts: list[bytes] | None = None
-        text = b"\n".join(values) + b"\n"
-        # Nearly always each is one object on one line, and then none needs a look of its own.
-        if not text.count(b"\n") == text.count(b"\n{") + text.startswith(b"{") == len(values):
-            self._texts = [as_json_lines(value, {}) for value in values]
-            text = b"".join(self._texts)
-        self._text, self.size = text, len(text)
-
-    def reads(self, decoder: LineDecoder) -> list[Read]:
-        return [partial(decoder.decode, *piece) for piece in pieces(self._text)]
-
-    def locate(self, rejection: Rejection) -> Rejection:
-        """The partition goes in the source, and the offset in place of the line."""
-        place = bisect_left(self._ends, rejection.line) if self._texts else rejection.line - 1
-        message = self._batch[place]
-        source = f"{self._source}[{message.partition()}]"
-        return rejection._replace(source=source, line=cast(int, message.offset()))
-
-    @cached_property
-    def _ends(self) -> list[int]:
-        return list(accumulate(text.count(b"\n") for text in self._texts or ()))
 
 
 class _ClientLog:

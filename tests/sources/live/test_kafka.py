@@ -1,7 +1,15 @@
+import io
+import json
 import os
 import signal
+import sqlite3
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import fastavro
 import pytest
+from msgspec import msgpack
 
 from tests.support.kafka import Cluster
 from tests.support.processes import eventually
@@ -49,6 +57,102 @@ def test_a_poison_message_is_counted_and_passed(cluster, sidecar):
     [recent] = eventually(lambda: running.get("/v1/status").json()["rejected"]["recent"])
     assert (recent["source"], recent["line"]) == (f"{cluster.url(topic)}[2]", 5)
     assert running.value("evalmon_rejected_events_total") == 1
+
+
+def test_a_message_without_a_time_counts_at_its_timestamp(cluster, sidecar):
+    topic, now = cluster.topic(), time.time()
+    six_days_ago = round(now - 6 * 86_400) * 1000
+    cluster.send(topic, [EVENT, [EVENT] * 3, EVENT | {"time": now - 60}], timestamp=six_days_ago)
+    cluster.send(topic, [EVENT] * 10, timestamp=round(now + 86_400) * 1000)  # a clock that is off
+    cluster.send(topic, [EVENT] * 100, timestamp=round(now))  # seconds, by mistake
+    running = sidecar(cluster.url(topic), "--window", "1h", "--window", "7d")
+    assert counted(running, 115)
+    assert {r["window"]: r["events"] for r in running.results()} == {"1h": 111, "7d": 115}
+
+
+@pytest.mark.parametrize("stored_by", ["this release", "0.1.0"])
+def test_a_truncated_partition_counts_nothing_twice(cluster, sidecar, tmp_path, stored_by):
+    """The mock cannot truncate, so the stored offset is moved past the end instead."""
+    topic, folder = cluster.topic(1), tmp_path / "kept"
+    cluster.send(topic, [EVENT] * 30)
+    first = sidecar(cluster.url(topic), "--data-dir", folder)
+    assert counted(first, 30)
+    first.stop()
+    with sqlite3.connect(folder / "state.sqlite") as database:
+        [(position,)] = database.execute("SELECT position FROM positions")
+        moved = 50 if stored_by == "0.1.0" else [50, *msgpack.decode(position)[1:]]
+        database.execute("UPDATE positions SET position = ?", [msgpack.encode(moved)])
+    database.close()
+    second = sidecar(cluster.url(topic), "--data-dir", folder)
+    eventually(lambda: "offset reset" in second.log)
+    cluster.send(topic, [{"label": 0, "score": 0.1}] * 5)
+    assert counted(second, 35)
+    second.stop(signal.SIGKILL)
+    cluster.send(topic, [{"label": 0, "score": 0.1}] * 2)
+    third = sidecar(cluster.url(topic), "--data-dir", folder)
+    assert counted(third, 37)
+    assert third.results()[0]["confusion"] == [[7, 0], [0, 30]]
+
+
+AVRO = {
+    "type": "record",
+    "name": "Event",
+    "fields": [{"name": "label", "type": ["null", "int"]}, {"name": "score", "type": "double"}],
+}
+SCHEMAS = {1: {"schema": json.dumps(AVRO)}, 3: {"schema": "", "schemaType": "PROTOBUF"}}
+
+
+class _Registry(BaseHTTPRequestHandler):
+    def do_GET(self):
+        schema = SCHEMAS.get(int(self.path.partition("?")[0].rpartition("/")[2]))
+        status = 503 if self.server.is_down else 200 if schema else 404
+        self.send_response(status)
+        self.end_headers()
+        error = {"error_code": status * 100, "message": "no"}
+        self.wfile.write(json.dumps(schema if status == 200 else error).encode())
+
+
+@pytest.fixture
+def registry():
+    with HTTPServer(("127.0.0.1", 0), _Registry) as server:
+        server.is_down = False
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def framed(schema, payload):
+    return b"\0" + schema.to_bytes(4) + payload
+
+
+def reasons(running, count):
+    def recent():
+        return running.get("/v1/status").json()["rejected"]["recent"]
+
+    eventually(lambda: len(recent()) == count)
+    return " ".join(each["message"] for each in recent())
+
+
+def test_schema_registrys_framing(cluster, sidecar, registry, tmp_path):
+    fastavro.schemaless_writer(avro := io.BytesIO(), AVRO, {"label": 0, "score": 0.2})
+    topic, url = cluster.topic(1), f"http://127.0.0.1:{registry.server_port}"
+    cluster.send(topic, [framed(10, json.dumps(EVENT).encode())] * 20)
+    cluster.send(topic, [framed(1, avro.getvalue()), framed(1, avro.getvalue()[:3])])
+    cluster.send(topic, [framed(3, b"\0\x08\x01"), framed(4, b"\x02")])
+
+    without = sidecar(cluster.url(topic), "--data-dir", tmp_path / "without")
+    assert counted(without, 20)
+    assert "--kafka-registry" in reasons(without, 4)
+    without.stop()
+
+    registry.is_down = True
+    running = sidecar(cluster.url(topic), "--kafka-registry", url)
+    eventually(lambda: "a source failed" in running.log)
+    registry.is_down = False
+    assert counted(running, 21)
+    assert running.results()[0]["confusion"] == [[1, 0], [0, 20]]
+    said = reasons(running, 3)
+    assert all(words in said for words in ("does not fit", "Protobuf", "does not have"))
 
 
 def test_no_right_to_a_consumer_group_is_needed(cluster, sidecar):

@@ -1,0 +1,44 @@
+"""Which models have gone silent. They come back, as they were, with their next event."""
+
+from collections.abc import Mapping
+
+from monitor.engine.counters import Counters
+from monitor.events.classes import Classes
+from monitor.events.schema import HANDFUL
+from monitor.settings import Settings
+from monitor.units import HOUR
+
+_STRAY_IDLE = HOUR  # for a name with a handful of events, while every place is taken
+_MOST_RETIRED = 4  # times limits.models
+
+
+class Retirement:
+    def __init__(
+        self, settings: Settings, counters: Counters, classes: Mapping[str, Classes], now: int
+    ) -> None:
+        self._settings, self._counters, self._classes = settings, counters, classes
+        heard = counters.last_arrival, counters.last_label, counters.last_sign
+        self._silence = {
+            model: now - max(each.get(model, 0) for each in heard) for model in set().union(*heard)
+        }
+        self.retired = {model for model in self._silence if self._is_idle(model)}
+        if len(in_place := classes.keys() - self.retired) >= settings.limits.models:
+            self.retired |= set(filter(self._is_stray, in_place))
+
+    def to_forget(self) -> list[str]:
+        """Those of which nothing is left to keep; and past a limit, those with fewest events."""
+        keep, waiting = self._settings.history.keep or 0, self._counters.join.waiting
+        spent = {m for m in self.retired if self._silence[m] > keep and not waiting[m]}
+        rest = sorted(self.retired - spent, key=lambda model: (-self._events(model), model))
+        return [*sorted(spent), *rest[_MOST_RETIRED * self._settings.limits.models :]]
+
+    def _is_idle(self, model: str) -> bool:
+        """Not while a window of time still holds its events."""
+        windows = (each.duration or 0 for each in self._settings.of_model(model).windows)
+        return self._silence[model] > max(self._settings.model_idle, *windows)
+
+    def _is_stray(self, model: str) -> bool:
+        return self._events(model) <= HANDFUL and self._silence.get(model, 0) > _STRAY_IDLE
+
+    def _events(self, model: str) -> int:
+        return self._classes[model].events if model in self._classes else 0
