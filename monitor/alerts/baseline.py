@@ -25,9 +25,10 @@ TOLERATED, _LEAST = 0.25, 0.75  # shares of the drop
 # Sampling does both at once far less often, so the percentile may pass its margin so many times
 # as often.
 _CONFIRMED, _CONFIRMING = 0.5, 8
-# The likelihood has heavier tails than its margin allows for: an hour's storm makes sure scores
-# wrong. So it must pass that by a factor, and the AUC must have lost most of its lead over chance.
-_HEAVY, _COLLAPSED = 1.3, 2 / 3
+# The likelihood has heavier tails than its margin allows for, as when a storm makes sure scores
+# wrong, and a mere recalibration lowers it too. So it must pass its margin by a factor, and the AUC
+# must have collapsed: by most of its lead over chance, and by more than small windows do by luck.
+_HEAVY, _COLLAPSED, _LEAST_COLLAPSE = 1.3, 2 / 3, 0.2
 
 _FEWEST_OF_A_CLASS, _FEWEST_EVENTS = 20, 64  # in the smallest window
 _SHORTEST_DAYS, _LONGEST_DAYS = 2 / 1440, 60
@@ -101,9 +102,9 @@ class Baseline(Struct, frozen=True, dict=True):
         evidence = falls / margins
         auc = self.metrics.columns("roc_auc")
         enough = np.minimum(evidence / _CONFIRMED, falls / (_LEAST * self.drop))[:, auc]
-        lead = np.fmax(self.usual[scale, auc] - 0.5, self.drop[auc])
+        collapsed = np.fmax(_COLLAPSED * (self.usual[scale, auc] - 0.5), _LEAST_COLLAPSE)
         percentile, likelihood = (evidence[:, self.metrics.columns(name)] for name in CONFIRMING)
-        collapse = np.minimum(likelihood / _HEAVY, falls[:, auc] / (_COLLAPSED * lead))
+        collapse = np.minimum(likelihood / _HEAVY, falls[:, auc] / collapsed)
         confirmed = np.minimum(np.fmax(percentile, collapse), enough)
         evidence[:, auc] = np.fmax(evidence[:, auc], confirmed)
         evidence[:, self.metrics.confirming] = 0

@@ -20,6 +20,7 @@ from monitor.arrays import Array
 from monitor.engine.evaluator import LiveResults
 from monitor.engine.history_query import HistoryQuery, When
 from monitor.engine.live import LiveEngine
+from monitor.engine.mistakes_query import mistakes_of
 from monitor.errors import InputError, did_you_mean
 from monitor.events.roles import find_roles
 from monitor.events.table import Table
@@ -31,6 +32,7 @@ from monitor.sources.reference import ReferenceFiles
 from monitor.stats.alert_status import DriftStatus
 from monitor.stats.comparison import Comparison
 from monitor.stats.floor_status import FloorStatus
+from monitor.stats.mistake import Mistake
 from monitor.stats.result import Result
 from monitor.stats.snapshot import Snapshot
 from monitor.units import SECOND
@@ -261,6 +263,33 @@ class Monitor:
         query = HistoryQuery.of(self._live.clock(), since, until, step, model, segments)
         self._flush()
         return list(query.results(self._live.views(), self._live.engine.selection))
+
+    def mistakes(self, model: str | None = None, window: str | int | None = None) -> list[Mistake]:
+        """Find a window's most confident wrong predictions, as `/v1/mistakes` does.
+
+        Parameters
+        ----------
+        model : str, optional
+            By default, every model.
+        window : str or int, optional
+            As it is spelt in `windows`; by default the first.
+
+        Returns
+        -------
+        list of dict
+            Up to `keep_mistakes` of each model, the most confident first.
+
+        Examples
+        --------
+        >>> monitor = Monitor()
+        >>> monitor.update_many(id=["a", "b", "c"], label=[0, 1, 1], score=[0.7, 0.1, 0.8])
+        3
+        >>> [(each["id"], each["label"], each["score"]) for each in monitor.mistakes()]
+        [('b', '1', 0.1), ('a', '0', 0.7)]
+        """
+        self._flush()
+        name = None if window is None else str(window)
+        return mistakes_of(self._live.views(), self._live.settings, None, model, name)
 
     def floors(self) -> list[FloorStatus]:
         """Hold each model against the floors of the setting `floors`.

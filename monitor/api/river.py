@@ -55,7 +55,12 @@ class RiverMetric(MultiClassMetric):
         self._declared = known[metric]
         name = self._declared.family or metric
         self.monitor = Monitor(
-            windows=[window], metrics=[name], alerting=False, history_keep="0s", **settings
+            windows=[window],
+            metrics=[name],
+            alerting=False,
+            history_keep="0s",
+            keep_mistakes=0,
+            **settings,
         )
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:

@@ -18,6 +18,7 @@ COMMANDS = {
     "serve": "run the sidecar: take events, serve metrics, save snapshots",
     "replay": "evaluate logs, on the events' own time",
     "history": "show a sidecar's or a fleet's results by day, hour or another step",
+    "mistakes": "show a sidecar's most confident wrong predictions",
     "compare": "test whether one model is better than another",
     "fleet": "serve one merged view of many sidecars",
     "check": "validate the settings, and show how a file would be read",

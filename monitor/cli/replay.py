@@ -79,6 +79,13 @@ def _write_files(replay: Replay, report: "Report | None") -> None:
     if report:
         index = report.write(replay.alerts, replay.engine, replay.floors.findings())
         _say(f"The report is {index}")
+    if file := replay.settings.mistakes_file:
+        from monitor.outputs.mistakes import write_mistakes
+
+        with file.open("w", encoding="utf-8", newline="") as out:
+            write_mistakes(
+                replay.mistakes(), "csv" if file.suffix.lower() == ".csv" else "json", out
+            )
     if replay.settings.alerts_file:
         from monitor.outputs.alerts import write_alerts
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.arrays import Array
+from monitor.arrays import Array, Bools, Ints, is_among
 from monitor.engine.blocks import Block, CompactedBlock, WindowSlice
 from monitor.events.batch import Batch
 from monitor.settings.spans import Span
@@ -79,6 +79,28 @@ class EventBuffer:
             for each in self.compacted
             if each.arrivals[0] >= oldest or each.times[0] >= horizon
         ]
+
+    def may_hold(self, positions: Ints, times: Ints) -> Bools:
+        """Whether a window may yet hold the events that came after so many, at these times."""
+        held = np.full(len(positions), self._keeps_all)
+        if self.counts:
+            held |= positions >= self.seen - self.counts[-1]
+        if self.durations:
+            held |= self.end is None or times >= self.end - self.durations[-1]
+        return held
+
+    def positions(self, serials: Ints) -> Ints:
+        """How many events came before each of these ascending pairs, as far as a count window
+        could tell; -1 for one that is in no block."""
+        positions, start = np.full(len(serials), -1), self.seen
+        for block in reversed(self.blocks):
+            start -= len(block)
+            if start + len(block) <= self.seen - max(self.counts, default=0):
+                break
+            if (own := block.events.serial) is not None:
+                rows = np.flatnonzero(is_among(own, serials))
+                positions[serials.searchsorted(own[rows])] = start + rows
+        return positions
 
     def keep_last(self, events: int) -> None:
         held = sum(map(len, self.blocks))

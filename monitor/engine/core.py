@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.engine.history import RECENT, History
 from monitor.engine.memory import MemoryLimit
+from monitor.engine.mistakes import Mistakes
 from monitor.engine.reference import ReferenceSample
 from monitor.engine.series import Series
 from monitor.engine.view import SeriesKey
@@ -122,7 +123,9 @@ class Engine:
                 with suppress(ClassError):  # with no label yet, only the file can name the classes
                     classes.admit(list(file.names))
             reference = self._reference_sample(key, file)
-        return Series(key, classes, settings, history, watch, reference)
+        most, fields = self.settings.keep_mistakes, self.settings.segment_fields
+        mistakes = Mistakes(most, fields, settings.cut) if most and not key.segment else None
+        return Series(key, classes, settings, history, watch, reference, mistakes)
 
     def _reference_sample(self, key: SeriesKey, file: FileReference | None) -> ReferenceSample:
         span = self.settings.of_model(key.model).reference

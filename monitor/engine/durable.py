@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 from msgspec import msgpack
 
 from monitor.engine import checkpoint
@@ -23,6 +24,7 @@ from monitor.engine.changes import Changes, without_superseded
 from monitor.engine.forgetting import NoSuchModel
 from monitor.engine.join.joiner import Joiner
 from monitor.engine.live import LiveEngine
+from monitor.engine.mistakes import is_wrong
 from monitor.engine.model_records import (
     excuse_silence,
     gaining_a_default,
@@ -224,6 +226,11 @@ class DurableEngine:
             self.live.joiner.serial,
             changes.restarted,
             {model: store_events(own) for model, own in changes.drift.items()},
+            {
+                model: batch.id[is_wrong(batch)]
+                for model, batch in changes.batches
+                if batch.id is not None and settings.keep_mistakes and not settings.compare
+            },
         )
         put(database, "journal", None, content := encode(record))
         return len(content)
@@ -273,6 +280,10 @@ def _changes_of(stored: StoredChanges, fields: tuple[str, ...]) -> Changes:
         (model, with_segments(restore_events(events), stored.segments, fields))
         for model, events in stored.batches.items()
     ]
+    for place, (model, batch) in enumerate(batches):
+        if (of_wrong := stored.wrong_ids.get(model)) is not None:
+            (ids := np.zeros(len(batch), of_wrong.dtype))[is_wrong(batch)] = of_wrong
+            batches[place] = model, batch.but(id=ids)
     predictions = {model: restore_events(events) for model, events in stored.predictions.items()}
     drift = {model: restore_events(events) for model, events in stored.drift.items()}
     return Changes(

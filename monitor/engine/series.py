@@ -14,6 +14,7 @@ from monitor.engine.compaction import coarsen, compact_oldest
 from monitor.engine.earlier_windows import EarlierWindows, end_of_past
 from monitor.engine.estimate import CalibratedReference, CbpeInput, most_estimated
 from monitor.engine.history import A_STEP, History
+from monitor.engine.mistakes import Mistakes
 from monitor.engine.periods import COARSEST
 from monitor.engine.reference import ReferenceSample
 from monitor.engine.view import SeriesKey, View
@@ -54,13 +55,14 @@ class Series:
         history: History | None,
         watch: Watch | None,
         reference: ReferenceSample | None,
+        mistakes: Mistakes | None = None,
     ) -> None:
         self.key = key
         self.classes = classes
         self.settings = settings
         self.windows = windows = list({each.name: each for each in settings.windows}.values())
         self.buffer = EventBuffer(windows)
-        self.history = history
+        self.history, self.mistakes = history, mistakes
         self.reference = reference  # for an estimate, as are the next two
         self.predictions = EventBuffer(windows) if reference else None  # that came without a label
         self._baseline: CalibratedReference | None = None
@@ -98,6 +100,8 @@ class Series:
             buffer.compacted = relabel_compacted(
                 buffer.compacted, elsewhere, self._sample, self._most_rows
             )
+            if self.mistakes:
+                self.mistakes.correct(batch[corrects], self.classes.now(), buffer)
             if self.history:
                 self.history.correct(batch[corrects])
                 if self.history.unsettled >= A_STEP:
@@ -146,6 +150,7 @@ class Series:
             cbpe=self._cbpe_input(window, end),
             history=self.history.frozen() if self.history else None,
             earlier=self._earlier_windows(),
+            wrong=self.mistakes.frozen() if self.mistakes else None,
         )
 
     def usage(self) -> Usage:
@@ -197,6 +202,8 @@ class Series:
             return
         start, before = 0, self.seen
         self.buffer.append(batch)
+        if self.mistakes:
+            self.mistakes.add(batch, self.classes.now(), before)
         while start < len(batch) and (self.history or self.reference):
             part = batch[start : start + A_STEP - (before + start) % A_STEP]
             start += len(part)

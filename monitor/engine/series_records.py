@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from monitor.engine.block_records import restore_events, store_events, with_segments
 from monitor.engine.blocks import Block, CompactedBlock
 from monitor.engine.core import Engine
@@ -10,15 +12,25 @@ from monitor.engine.detector_records import restore_detector, store_detector
 from monitor.engine.drift import Drift
 from monitor.engine.history import History
 from monitor.engine.history_watch import HistoryWatch
+from monitor.engine.mistakes import Wrong
 from monitor.engine.periods import Resolution
 from monitor.engine.reference import ReferenceSample
 from monitor.engine.series import Series
 from monitor.engine.view import SeriesKey
 from monitor.engine.watch import Watch
-from monitor.store.records import StoredDrift, StoredHistory, StoredReference, StoredSeries
+from monitor.events.batch import Batch
+from monitor.store.records import (
+    StoredDrift,
+    StoredHistory,
+    StoredMistakes,
+    StoredReference,
+    StoredSeries,
+)
 
 Number = Callable[[Block | CompactedBlock], int]
 Blocks = Mapping[int, Any]
+
+_OF_BOTH = "label", "predicted", "time", "id", "segments", "serial"  # a batch, and mistakes
 
 
 def store_series(engine: Engine, series: Series, number: Number) -> StoredSeries:
@@ -41,7 +53,26 @@ def store_series(engine: Engine, series: Series, number: Number) -> StoredSeries
         origin=engine.origin(key),
         is_reset=series.is_reset,
         reference=_store_reference(series.reference) if series.reference else None,
+        mistakes=_store_mistakes(series, fields),
     )
+
+
+def _store_mistakes(series: Series, fields: Sequence[str]) -> StoredMistakes | None:
+    if series.mistakes:
+        series.mistakes.prune(series.buffer)
+    for wrong in series.mistakes.parts if series.mistakes else ():
+        assert wrong.position is not None
+        shared = {name: getattr(wrong, name) for name in _OF_BOTH}
+        events = store_events(Batch(**shared, scores=wrong.score))
+        return StoredMistakes(events, list(fields), wrong.confidence, wrong.position)
+    return None
+
+
+def _restore_mistakes(stored: StoredMistakes, fields: Sequence[str]) -> Wrong:
+    events = with_segments(restore_events(stored.events), stored.segments, fields)
+    shared = {name: getattr(events, name) for name in _OF_BOTH}
+    score = np.asarray(events.scores)
+    return Wrong(**shared, score=score, confidence=stored.confidence, position=stored.position)
 
 
 def _store_reference(sample: ReferenceSample) -> StoredReference:
@@ -69,6 +100,8 @@ def restore_series(engine: Engine, stored: StoredSeries, blocks: Blocks) -> Seri
         sample.seen, sample.end = kept.seen, kept.end
 
     fields = () if stored.segment else engine.settings.segment_fields
+    if series.mistakes and stored.mistakes:
+        series.mistakes.parts = [_restore_mistakes(stored.mistakes, fields)]
     if history := series.history:
         if stored.history:
             restore_history(

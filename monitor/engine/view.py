@@ -13,6 +13,7 @@ from monitor.engine.blocks import Block, CompactedBlock, WindowSlice, by_code, r
 from monitor.engine.earlier_windows import EarlierWindows
 from monitor.engine.estimate import CbpeInput
 from monitor.engine.history import History
+from monitor.engine.mistakes import KeptMistakes
 from monitor.engine.results import ResultHeader, add_fluctuations, build_results
 from monitor.engine.window_parts import as_listed, parted_scores, parts_of, times_of
 from monitor.events.classes import ClassList
@@ -21,6 +22,7 @@ from monitor.settings.spans import Span
 from monitor.stats.bounded import BoundedAtTargets, BoundedMetrics
 from monitor.stats.catalog import Selection
 from monitor.stats.dependence import NO_EFFECT, DesignEffect, Fluctuations
+from monitor.stats.mistake import Mistake
 from monitor.stats.parts import CountedParts
 from monitor.stats.result import Result
 from monitor.stats.sketch import MOST_ROWS, Sketch, merged
@@ -47,6 +49,7 @@ class View(Struct, frozen=True):
     cbpe: CbpeInput | None = None
     history: History | None = None  # the series', frozen
     earlier: EarlierWindows | None = None  # of that history
+    wrong: KeptMistakes | None = None
 
     @property
     def fingerprint(self) -> tuple[Any, ...]:
@@ -60,6 +63,15 @@ class View(Struct, frozen=True):
             self.classes,
             self.withheld,
         )
+
+    def mistakes(self) -> list[Mistake]:
+        """The window's most confident wrong predictions."""
+        if not self.wrong or self.withheld:
+            return []
+        found = self.wrong.listed(self.series.model, self.window, self.end, self.seen, self.classes)
+        for each in found:  # a model's own fields, of those of all models
+            each["segments"] = {field: each["segments"][field] for field in self.settings.segments}
+        return found
 
     def stats(self) -> SufficientStats:
         if self.contents.compacted and not self.withheld:

@@ -111,22 +111,19 @@ class Fields:
         )
         return np.where(np.isnan(weights), 1.0, weights)
 
-    def ids(self, needed: Bools) -> Ids | None:
-        """Only of the rows that need one: whole events never pay for theirs."""
-        if not np.count_nonzero(needed) or (column := self.role("id", needed)) is None:
+    def ids(self, needed: Bools, wanted: Bools) -> Ids | None:
+        """Of the `wanted` rows. Those of them that are `needed` are rejected for a bad one."""
+        if not np.count_nonzero(wanted) or (column := self.role("id", needed)) is None:
             return None
-        rows, longest = np.flatnonzero(needed), self._settings.limits.name
+        rows, longest = np.flatnonzero(wanted), self._settings.limits.name
         ids, odd = plain_ids(column if len(rows) == len(needed) else pick(column, rows), longest)
         if len(odd):
-            own, values = self.validity.part(rows[odd], ""), pick(column, rows[odd])
-            message = (
-                "the id is a float that has lost its last digits. Keep ids as integers or text."
-            )
-            own.reject(are_rounded(values), "bad_id", message)
-            names = read_names(values, id_name, "id", longest, own)
-            self.validity.kept[rows[odd]] = own.kept
-            self.validity.rejected += own.rejected
-            mended = ids_of(names.values).take(names.codes)
+            mended = np.zeros(len(odd), "S8")
+            for places in map(np.flatnonzero, (is_needed := needed[rows[odd]], ~is_needed)):
+                if len(own := rows[odd[places]]):
+                    names = self._odd_ids(pick(column, own), own, bool(needed[own[0]]))
+                    mended = mended.astype(np.result_type(mended, names))
+                    mended[places] = names
             ids = ids.astype(np.result_type(ids, mended))
             ids[odd] = mended
         if len(rows) == len(needed):
@@ -134,6 +131,19 @@ class Fields:
         every = np.zeros(len(needed), ids.dtype)
         every[rows] = ids
         return every
+
+    def _odd_ids(self, values: Column, rows: Ints, is_strict: bool) -> Ids:
+        own = self.validity.part(rows, "")
+        message = "the id is a float that has lost its last digits. Keep ids as integers or text."
+        own.reject(are_rounded(values), "bad_id", message)
+        names = read_names(values, id_name, "id", self._settings.limits.name, own)
+        ids = ids_of(names.values).take(names.codes)
+        if is_strict:
+            self.validity.kept[rows] = own.kept
+            self.validity.rejected += own.rejected
+        else:
+            ids[~own.kept] = b""
+        return ids
 
     def matching(self, conditions: Sequence[tuple[str, str]]) -> Bools | None:
         """The rows in which any of these fields has its value."""

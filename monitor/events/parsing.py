@@ -189,7 +189,7 @@ class FieldReader:
             kept = parsed.validity.kept
             keeps_all = self._all_ids or rows.settings.join.has_default
             needs_id[rows.rows] = kept if keeps_all else kept & ~whole
-        ids = fields.ids(needs_id)
+        ids = fields.ids(needs_id, needs_id | bool(self._settings.keep_mistakes))
         for rows, parsed in parts:
             if ids is not None:
                 parsed.id = ids[rows.rows]

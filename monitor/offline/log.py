@@ -171,8 +171,9 @@ class Log:
 
     def _join(self) -> None:
         self._events.run_size = min(self._events.run_size, _RUN_OF_PAIRS)
+        keeps_ids = self._keeps_ids or bool(self._settings.keep_mistakes)
         join = LogJoin(self._settings, self._validator.classes, self.end)
-        for model, batch in join.events(self._unmatched, self._keeps_ids):
+        for model, batch in join.events(self._unmatched, keeps_ids):
             self._count(model, batch)
             self._events.add(model, batch)
         self.join.add(join.joined.counts)

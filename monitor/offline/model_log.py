@@ -84,7 +84,7 @@ def for_comparing(settings: Settings) -> Settings:
     """Whole logs are compared, whatever else a shared file of settings asks for."""
     models = {name: own.but(windows=(), segments=()) for name, own in settings.models.items()}
     whole = settings.but(windows=(), step=None, segments=(), estimate=False, models=models)
-    return whole.but(report=None, alerts_file=None, format="table").for_replay()
+    return whole.but(report=None, alerts_file=None, mistakes_file=None, format="table").for_replay()
 
 
 def read_model_logs(

@@ -19,6 +19,7 @@ from monitor.settings import Settings
 from monitor.settings.spans import Span
 from monitor.sources.reference import ReferenceFiles
 from monitor.stats.alert_status import AlertEvent, in_time
+from monitor.stats.mistake import Mistake
 from monitor.stats.result import Result
 from monitor.threads import in_threads
 from monitor.units import NO_TIME, format_time
@@ -33,7 +34,7 @@ class Replay:
 
     def __init__(self, settings: Settings, with_alerts: bool = False) -> None:
         """Alerts are also watched for where the settings show them, or need their reference."""
-        self.settings = settings.for_replay()
+        self.settings = settings.for_replay(with_mistakes=with_alerts)
         self.alerts: list[AlertEvent] = []
         shown = settings.alerts_file or settings.report or settings.format == "openmetrics"
         shown = shown or settings.estimate or with_alerts
@@ -153,6 +154,12 @@ class Replay:
             yield f"left out {repeated:,} repeats of a prediction or label"
         if reused := log.join.reused.total():
             yield f"{reused:,} predictions have the id of an earlier one, and start a new pair"
+
+    def mistakes(self) -> list[Mistake]:
+        """Of each window as it ends with its model's last event, once the results are in."""
+        whole = (own for key, own in sorted(self.engine.series.items()) if not key.segment)
+        views = (series.view(window) for series in whole for window in series.windows)
+        return [mistake for view in views for mistake in view.mistakes()]
 
     def unwatched(self) -> Iterator[str]:
         """Where the alerts could not do what was asked, once the results are in."""

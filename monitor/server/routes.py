@@ -1,6 +1,7 @@
 """What a sidecar and a fleet both serve: `/metrics`, `/v1/results` and `/v1/status`."""
 
 import gzip
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
@@ -15,8 +16,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from monitor.engine.evaluator import LiveResults
+from monitor.engine.evaluator import LiveResults, LiveSource
 from monitor.engine.forgetting import NoSuchModel
+from monitor.engine.mistakes_query import mistakes_of
 from monitor.errors import InputError, did_you_mean
 from monitor.events.rejections import quote
 from monitor.outputs.exposition import Families
@@ -89,6 +91,22 @@ def reset_route(reset_reference: Callable[[str | None], list[str]]) -> Route:
         return json_response({"reset": models})
 
     return Route("/v1/reference/reset", reset, methods=["POST"])
+
+
+def mistakes_route(live: LiveSource) -> Route:
+    def respond(request: Request) -> Response:
+        try:
+            given = parameters(request.query_params, ("model", "window", "limit"))
+            if not re.fullmatch(r"[0-9]{1,9}", limit := given.pop("limit", "999999")):
+                raise InputError("limit: expected a number, such as 20")
+        except InputError as error:
+            return json_response({"error": str(error)}, 400)
+        try:
+            return json_response(mistakes_of(live.views(), live.settings, int(limit), **given))
+        except InputError as error:
+            return json_response({"error": str(error)}, 404)
+
+    return Route("/v1/mistakes", respond)
 
 
 def forget_route(forget: Callable[[str], None]) -> Route:

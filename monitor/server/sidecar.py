@@ -20,7 +20,13 @@ from monitor.server.http.uploads import Uploads
 from monitor.server.ingest import Ingestor
 from monitor.server.lifecycle import prepare_for_threads
 from monitor.server.rejected import RejectedLog
-from monitor.server.routes import forget_route, json_route, reset_route, result_routes
+from monitor.server.routes import (
+    forget_route,
+    json_route,
+    mistakes_route,
+    reset_route,
+    result_routes,
+)
 from monitor.server.sidecar_status import Status
 from monitor.server.snapshots.scheduler import SnapshotScheduler
 from monitor.settings import Settings
@@ -56,6 +62,7 @@ def _sidecar(
             json_route("/v1/status", status.document),
             *pages.routes(live, snapshots),
             reset_route(live.reset_reference),
+            mistakes_route(live),
             forget_route(durable.forget),
             *export.routes(live, status.sources),
         ]

@@ -73,6 +73,10 @@ _OF_COMMANDS = (
         _keys("alerts_file"),
         "only `evalmon replay --alerts` writes that file. A snapshot has the key 'alerts'",
     ),
+    Ignored(
+        _keys("mistakes_file"),
+        "only `evalmon replay --mistakes` writes that file. A snapshot has the key 'mistakes'",
+    ),
     Ignored(_keys("cluster"), "only the command `evalmon replay` runs on a cluster"),
 )
 _OF_LIVE_EVENTS = Ignored(
@@ -103,6 +107,7 @@ REPLAY = Call(
         _OF_LIVE_EVENTS,
         _OF_COMPARING,
         _WITHOUT_REPORT,
+        Ignored(_keys("keep_mistakes"), "results hold no events. Call replay_snapshots()"),
         Ignored(
             _keys(AlertSettings),
             "results hold no alerts. Add report= or estimate=True, or call replay_snapshots()",
@@ -151,7 +156,9 @@ RIVER_METRIC = Call(
         Ignored(_keys("windows", "metrics"), "it has its own arguments `metric` and `window`"),
         Ignored(
             _keys(AlertSettings, CompareSettings, ReadingSettings, "join", "figure")
-            | _keys(FloorSettings, "segments", "segment_idle", "estimate", "history")
+            | _keys(
+                FloorSettings, "segments", "segment_idle", "estimate", "history", "keep_mistakes"
+            )
             | _keys("limits.ahead", "limits.models", "limits.segment_values")
             | _OF_FILES,
             "it gives one metric of the labels and predictions that river passes. Use Monitor",

@@ -50,6 +50,12 @@ def _costs(value: Any) -> tuple[float, float]:
     return costs["fp"], costs["fn"]
 
 
+def _kept(value: Any) -> int:
+    if not ((kept := number(value)).is_integer() and 0 <= kept <= 1000):
+        raise ValueError(f"{value!r} is not a whole number from 0 to 1,000")
+    return int(kept)
+
+
 class Retention(Group):
     keep: int | None = setting(
         None,
@@ -126,5 +132,11 @@ class EvaluationSettings(Group):
         metavar="fp=A,fn=B",
         repeatable=True,  # so that a second one is refused, and does not replace the first
         accepts="Mapping[str, float | str] | str",
+    )
+    keep_mistakes: int | None = setting(
+        None,
+        _kept,
+        "how many of a window's most confident wrong predictions to keep, with their ids (100)",
+        metavar="N",
     )
     history: Retention = Retention()

@@ -204,6 +204,12 @@ class _Group10(TypedDict, total=False):
     cost: Mapping[str, float | str] | str | None
 
 
+class _Group11(TypedDict, total=False):
+    """For Monitor, ReplaySnapshots."""
+
+    keep_mistakes: int | str | None
+
+
 class ReplayKeywords(
     _Group1,
     _Group2,
@@ -236,6 +242,7 @@ class MonitorKeywords(
     _Group8,
     _Group9,
     _Group10,
+    _Group11,
 ):
     pass
 
@@ -247,6 +254,7 @@ class ReplaySnapshotsKeywords(
     _Group6,
     _Group7,
     _Group10,
+    _Group11,
 ):
     pass
 

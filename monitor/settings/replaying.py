@@ -54,6 +54,13 @@ class ReplaySettings(Group):
     alerts_file: Path | None = setting(
         None, path, "write what would have fired, as JSON Lines", flag="--alerts", metavar="FILE"
     )
+    mistakes_file: Path | None = setting(
+        None,
+        path,
+        "write the most confident wrong predictions, as CSV if the name ends so, else JSON Lines",
+        flag="--mistakes",
+        metavar="FILE",
+    )
     fail_under: dict[str, float] = setting(
         {},
         pairs(text, number),

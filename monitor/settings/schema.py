@@ -78,12 +78,17 @@ class Settings(
         windows = tuple(map(span, ("1000", "1h", "24h")))
         history = Retention(keep=400 * DAY) if self.history.keep is None else self.history
         served = self._with_defaults(windows=windows, memory_limit=512 * MIB)
-        return served.but(history=history)
+        return served.but(history=history, keep_mistakes=self._mistakes)
 
-    def for_replay(self) -> Self:
+    def for_replay(self, with_mistakes: bool = False) -> Self:
         """With the defaults of a replay filled in."""
         windows = (span("all"),)
-        return self._with_defaults(windows=windows, timezone=UTC, memory_limit=_memory() // 4)
+        filled = self._with_defaults(windows=windows, timezone=UTC, memory_limit=_memory() // 4)
+        return filled.but(keep_mistakes=self._mistakes * bool(with_mistakes or self.mistakes_file))
+
+    @property
+    def _mistakes(self) -> int:
+        return 100 if self.keep_mistakes is None else self.keep_mistakes
 
     def _with_defaults(self, **defaults: Any) -> Self:
         models = {

@@ -1,8 +1,9 @@
 """A snapshot, as JSON has it. A section or a value that is undefined is None."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from monitor.stats.alert_status import AlertEvent
+from monitor.stats.mistake import Mistake
 from monitor.stats.result import Result
 
 
@@ -107,6 +108,7 @@ class Snapshot(TypedDict):
     colours: list[int]  # for each of the result's classes
     result: Result  # with every metric
     alerts: list[AlertEvent]
+    mistakes: NotRequired[list[Mistake]]
     timeline: TimelineSection | None
     roc: RocSection | None
     pairs: PairsSection | None

@@ -128,6 +128,13 @@ class StoredReference(Struct):
     end: int | None
 
 
+class StoredMistakes(Struct):
+    events: StoredEvents  # with the one score that is shown of each
+    segments: list[str]  # the fields of theirs
+    confidence: Column
+    position: Column
+
+
 class StoredSeries(Struct, tag="series"):
     model: str
     segment: list[tuple[str, str]]
@@ -141,6 +148,7 @@ class StoredSeries(Struct, tag="series"):
     origin: str | None  # what --reference was
     is_reset: bool
     reference: StoredReference | None
+    mistakes: StoredMistakes | None = None
 
 
 class StoredDrift(Struct, tag="drift"):
@@ -223,6 +231,7 @@ class StoredChanges(Struct):
     serial: int
     restarted: dict[str, int]  # the models that start over before it, with their epochs
     drift: dict[str, StoredEvents] = {}
+    wrong_ids: dict[str, Column] = {}  # of the wrong predictions in each of `batches`
 
 
 def encode(record: object) -> bytes:

@@ -8,7 +8,7 @@ from pytest import approx
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from benchmarks.alert_simulation import BASE, firings
-from benchmarks.alert_streams import Model
+from benchmarks.alert_streams import Model, separation
 from benchmarks.alert_traffic import backtest, episodes
 from benchmarks.traffic import Stream, Traffic
 from monitor.units import DAY, HOUR, SECOND
@@ -61,6 +61,23 @@ def test_the_watched_values_are_scikit_learns():
         windows = [oracle(events[-(1 << bits) :]) for bits in range(7, 14)]
         assert min(abs(checks[name]["current"] - value) for value in windows) < 1.5e-3
         assert checks[name]["reference"] == approx(oracle(events), abs=0.005)
+
+
+def test_scores_that_come_loose_from_their_labels_fire_before_a_window_has_filled_twice():
+    past, random = joined(days(DAILY, 0, 42)), np.random.default_rng(0)
+    delays = []
+    for start in range(35_000, 41_000, 1000):
+        [(begun, _)] = episodes(past[: start + 1000].harmed("broken", start, random))
+        delays.append(begun - start)
+    assert 0 < np.median(delays) < 128
+
+
+def test_sharper_scores_that_rank_as_well_are_no_fault():
+    random, rows = np.random.default_rng(5), np.arange(30_000)
+    label = (random.random(len(rows)) < 0.3).astype(int)
+    logits = random.normal(size=len(rows)) + separation(0.7) * (label - 0.5)
+    scores = 1 / (1 + np.exp(-logits * np.where(rows > 12_000, 3, 1)))
+    assert not episodes(Stream(1_700_000_000 * SECOND + rows * 216 * SECOND, label, scores))
 
 
 @pytest.mark.parametrize("name", ["flights_at_gate", "flights_at_takeoff", "electricity"])

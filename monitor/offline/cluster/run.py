@@ -96,6 +96,8 @@ def _refuse_what_needs_order(settings: Settings) -> None:
                     f"{flag} {span.name} counts events, so it needs {_IN_ORDER} "
                     "Give a duration such as 1h, or 'all'; or leave out --cluster."
                 )
+    if settings.mistakes_file:
+        raise InputError("--mistakes needs single events, which a cluster does not return.")
     if settings.estimate:
         raise InputError(
             "--estimate is calibrated on the first events, so it needs "

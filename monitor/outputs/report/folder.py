@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from msgspec.structs import replace
+
 from monitor.engine.core import Engine
 from monitor.engine.view import View
 from monitor.errors import InputError
@@ -35,7 +37,7 @@ class Report:
             raise self._refusal(error) from None
 
     def add(self, view: View, result: Result) -> None:
-        self._stories.add(view, result)
+        self._stories.add(replace(view, wrong=None), result)  # a report is passed around
 
     def write(self, alerts: Sequence[AlertEvent], engine: Engine, notes: Iterable[str]) -> Path:
         """`notes` are further sentences for the section on alerts."""

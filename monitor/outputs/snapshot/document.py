@@ -56,6 +56,8 @@ def snapshot_of(
         "reference": ranking.reference(window),
         "figures": [],
     }
+    if view.wrong:
+        snapshot["mistakes"] = view.mistakes()
     snapshot["figures"] = [kind.name for kind in figures_of(snapshot)]
     return snapshot
 

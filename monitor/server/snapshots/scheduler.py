@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from msgspec.structs import replace
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
@@ -169,6 +170,7 @@ class SnapshotScheduler(Collector):
             alerts = self._alerts.get(key, [])
         folder, before = self.store.folder_of(entry), previous and self.store.folder_of(previous)
         lately, view = self._pasts[key].lately(view, alerts), self._pasts[key].apart(view)
+        view = view if entry.reason == "alert" else replace(view, wrong=None)
         try:
             arguments = view, self._settings, entry.taken, lately, folder, before
             figures = self._worker.call(jobs.take, *arguments, seconds=seconds)
