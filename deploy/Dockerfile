@@ -20,7 +20,7 @@ COPY deploy/keep-running /usr/local/bin/
 ENV PATH=/opt/evalmon/bin:$PATH \
     HOME=/tmp \
     EVALMON_DATA_DIR=/data/evalmon \
-    EVALMON_METRICS_LISTEN=0.0.0.0:9099
+    EVALMON_METRICS_LISTEN=:9099
 USER 10001:10001
 WORKDIR /data
 VOLUME /data

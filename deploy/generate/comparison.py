@@ -39,7 +39,7 @@ def build() -> Dashboard:
         variable("a", "Model A", pairs, "The first model of --compare."),
         variable("b", "Model B", f'{pairs}{{a="$a"}}', "The second model of --compare."),
         variable("instance", "Instance", f'{pairs}{{a="$a", b="$b"}}', "The sidecar."),
-        variable("window", "Window", f'{pairs}{{{INSTANCE}, a="$a", b="$b"}}', "The events."),
+        variable("window", "Window", f'{pairs}{{a="$a", b="$b"}}', "The events."),
     ):
         dashboard.with_variable(choice)
 

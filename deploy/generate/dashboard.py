@@ -32,7 +32,8 @@ def board(name: str, title: str, description: str) -> build.Dashboard:
 
 
 def variable(name: str, label: str, series: str, description: str) -> build.QueryVariable:
-    """Chooses among the values of the label `name`."""
+    """Chooses among the values of the label `name`. `series` must not hold INSTANCE: with "Use
+    series endpoint", Grafana parses it, and knows no backticks."""
     return (
         build.QueryVariable(name)
         .label(label)
@@ -75,4 +76,7 @@ def finish(
         for panel in panels:
             row.with_panel(panel.id(next(ids)))
         dashboard.with_row(row)
-    return dashboard.build()
+    built = dashboard.build()
+    for control in (*(built.links or ()), *(built.annotations.list_val or ())):
+        control.placement = None  # the builder's default hides it in a menu
+    return built

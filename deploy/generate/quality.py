@@ -45,7 +45,7 @@ _STATUS = {0: ("Healthy", GREEN), 1: ("Degraded", RED)}
 def build() -> Dashboard:
     of_model = 'evalmon_window_events{model="$model"}'
     classes = variable(
-        "class", "Class", f"evalmon_class_support{{{_WINDOW}}}", "For the panels by class."
+        "class", "Class", 'evalmon_class_support{model="$model"}', "For the panels by class."
     )
     dashboard = (
         board("quality", "evalmon: model quality", "How well one classifier does in production.")
@@ -62,7 +62,7 @@ def build() -> Dashboard:
             variable(
                 "window",
                 "Window",
-                f"evalmon_window_events{{{_MODEL}}}",
+                'evalmon_window_events{model="$model"}',
                 "The last so many labelled events, or so much time.",
             )
         )

@@ -462,7 +462,11 @@ class Monitor:
         from monitor.outputs.prometheus import ResultsCollector
 
         self._live.evaluator.want_curves(True)
-        (registry or REGISTRY).register(ResultsCollector(self._read, self._live.engine.selection))
+        (registry or REGISTRY).register(
+            ResultsCollector(
+                self._read, self._live.engine.selection, self._live.settings.limits.samples
+            )
+        )
 
     def _read(self) -> LiveResults:
         self._flush()

@@ -34,7 +34,7 @@ def ask(
     answer: type[T],
 ) -> T:
     """`request` is a method and a path. Parameters that are None are left out."""
-    url = arguments.url or str(settings.listen)
+    url = arguments.url or str(settings.listen._replace(host=settings.listen.host or "localhost"))
     url = url if "://" in url else f"http://{url}"
     method, path = request.split()
     given = {name: value for name, value in query.items() if value is not None}

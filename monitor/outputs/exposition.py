@@ -1,5 +1,6 @@
 """Building blocks of Prometheus metric families."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from prometheus_client.metrics_core import Metric
@@ -9,10 +10,16 @@ from monitor.stats.result import Interval
 Labels = dict[str, str]
 
 
+class TooManySamples(Exception):
+    pass
+
+
 class Families:
     """Collects samples by family. An undefined value adds nothing, so it is absent, not NaN."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: float = math.inf) -> None:
+        """Past `most` samples, it raises TooManySamples: for gauges, at once."""
+        self._most = self._room = most
         self._families: dict[str, Metric] = {}
 
     def __iter__(self) -> Iterator[Metric]:
@@ -20,7 +27,14 @@ class Families:
 
     def gauge(self, name: str, help: str, labels: Labels, value: float | None) -> None:
         if value is not None:
+            self._room -= 1
+            if self._room < 0:
+                raise TooManySamples
             self.family(name, help, "gauge").add_sample(f"evalmon_{name}", labels, value)
+
+    def require_room(self) -> None:
+        if sum(len(family.samples) for family in self) > self._most:
+            raise TooManySamples
 
     def interval(self, name: str, labels: Labels, interval: Interval | None) -> None:
         if interval:

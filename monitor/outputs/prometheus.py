@@ -1,8 +1,11 @@
 """Results and counters as Prometheus metric families."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
+from msgspec.structs import replace
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
@@ -10,8 +13,9 @@ from monitor.engine.evaluator import LiveResults
 from monitor.engine.worst_segments import worst_segments
 from monitor.outputs.alerts import add_alerts, add_drift
 from monitor.outputs.counters import add_counters
-from monitor.outputs.exposition import Families, Labels
+from monitor.outputs.exposition import Families, Labels, TooManySamples
 from monitor.outputs.floors import add_floors
+from monitor.outputs.trimming import WORST, trimmed
 from monitor.stats.catalog import Selection
 from monitor.stats.comparison import METRICS, Comparison
 from monitor.stats.headlines import HEADLINES
@@ -22,15 +26,31 @@ _LARGEST_CELLS = 1000
 
 
 class ResultsCollector(Collector):
-    def __init__(self, read: Callable[[], LiveResults], selection: Selection) -> None:
-        self._read = read
-        self._selection = selection
+    def __init__(
+        self, read: Callable[[], LiveResults], selection: Selection, most: float = math.inf
+    ) -> None:
+        """Past `most` samples, a scrape is trimmed."""
+        self._read, self._selection, self._most = read, selection, most
 
     def collect(self) -> Iterable[Metric]:
-        current, families = self._read(), Families()
+        current = self._read()
+        with suppress(TooManySamples):
+            return self._families(current, None, self._most)
+        for worst in WORST[:-1]:
+            with suppress(TooManySamples):
+                return self._families(current, worst, self._most)
+        return self._families(current, WORST[-1], math.inf)
+
+    def _families(self, whole: LiveResults, worst: int | None, most: float) -> Families:
+        families, current, selection = Families(most), whole, self._selection
+        if worst is not None:
+            current, kept = trimmed(whole, worst), {*HEADLINES, *selection.asked}
+            selection = replace(selection, metrics=[m for m in selection.metrics if m.name in kept])
+        help = "1 while a scrape has only the headline metrics, and the worst classes and segments"
+        families.gauge("scrape_trimmed", help, {}, worst is not None)
         thresholds: dict[str, float] = {}
         for _, result, roc, threshold in current.windows:
-            add_result(families, result, self._selection)
+            add_result(families, result, selection)
             add_roc(families, result["model"], result["window"], roc)
             if threshold is not None:
                 thresholds.setdefault(result["model"], threshold)
@@ -40,7 +60,8 @@ class ResultsCollector(Collector):
         add_alerts(families, current.alerts)
         add_drift(families, current.drift)
         add_floors(families, current.floors)
-        add_analyses(families, current)
+        add_analyses(families, whole, 10 if worst is None else min(worst, 10))
+        families.require_room()
         return families
 
 
@@ -129,11 +150,11 @@ def add_estimate(families: Families, estimate: Estimate, labels: Labels) -> None
         families.gauge(name, help, labels, estimate["drift"][kind])
 
 
-def add_analyses(families: Families, current: LiveResults) -> None:
+def add_analyses(families: Families, current: LiveResults, segments: int) -> None:
     for comparison in current.comparisons:
         _add_comparison(families, comparison)
     help = "The evidence that a segment does worse than the others; from 1 up, beyond chance"
-    for worst in worst_segments(current.results):
+    for worst in worst_segments(current.results, segments) if segments else ():
         [(field, value)] = worst["segment"].items()
         labels = {"model": worst["model"], "window": worst["window"]}
         labels |= {"segment": field, "value": value}

@@ -55,7 +55,12 @@ def _fleet(
             running.callback(worker.stop)
         yield Site(
             [
-                *result_routes(aggregator.read, aggregator.selection, registry),
+                *result_routes(
+                    aggregator.read,
+                    aggregator.selection,
+                    registry,
+                    aggregator.settings.limits.samples,
+                ),
                 json_route("/v1/status", status.document),
                 history_route(aggregator),
                 reset_route(aggregator.reset_reference),

@@ -32,9 +32,12 @@ MAX_AGE = 1.0  # seconds that a slow reading may be used again
 
 
 def result_routes(
-    read: Callable[[float], LiveResults], selection: Selection, registry: CollectorRegistry
+    read: Callable[[float], LiveResults],
+    selection: Selection,
+    registry: CollectorRegistry,
+    most_samples: int,
 ) -> list[BaseRoute]:
-    registry.register(ResultsCollector(lambda: read(MAX_AGE), selection))
+    registry.register(ResultsCollector(lambda: read(MAX_AGE), selection, most_samples))
 
     # Starlette runs a plain function in a thread, so that evaluation blocks no other request.
     def metrics(request: Request) -> Response:

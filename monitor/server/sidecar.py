@@ -58,7 +58,9 @@ def _sidecar(
         registry.register(snapshots)
         registry.register(status)
         routes = [
-            *result_routes(live.read, live.engine.selection, registry),
+            *result_routes(
+                live.read, live.engine.selection, registry, live.settings.limits.samples
+            ),
             json_route("/v1/status", status.document),
             *pages.routes(live, snapshots),
             reset_route(live.reset_reference),

@@ -80,7 +80,8 @@ _OF_COMMANDS = (
     Ignored(_keys("cluster"), "only the command `evalmon replay` runs on a cluster"),
 )
 _OF_LIVE_EVENTS = Ignored(
-    _keys("segment_idle", "limits.ahead", "compare_memory"), "it is for live events, as in Monitor"
+    _keys("segment_idle", "limits.ahead", "limits.samples", "compare_memory"),
+    "it is for live events, as in Monitor",
 )
 _OF_COMPARING = Ignored(_keys(PairSettings), "it compares no models. Call compare()")
 _OF_FILES = _keys("encoding", "max_rejected", "limits.line", "limits.nesting")
@@ -159,7 +160,7 @@ RIVER_METRIC = Call(
             | _keys(
                 FloorSettings, "segments", "segment_idle", "estimate", "history", "keep_mistakes"
             )
-            | _keys("limits.ahead", "limits.models", "limits.segment_values")
+            | _keys("limits.ahead", "limits.samples", "limits.models", "limits.segment_values")
             | _OF_FILES,
             "it gives one metric of the labels and predictions that river passes. Use Monitor",
         ),

@@ -21,6 +21,7 @@ class LimitsKeywords(TypedDict, total=False):
     line: int | str | None
     nesting: int | str | None
     ahead: str | timedelta | None
+    samples: int | str | None
 
 
 class JoinKeywords(TypedDict, total=False):
@@ -184,6 +185,7 @@ class _Group8(TypedDict, total=False):
     """For Monitor."""
 
     limits_ahead: str | timedelta | None
+    limits_samples: int | str | None
     compare_memory: int | str | None
     segment_idle: str | timedelta | None
 

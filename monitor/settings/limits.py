@@ -21,6 +21,9 @@ class Limits(Group):
         5 * MINUTE, period, "how far a live event may be ahead of the clock (5m)", metavar="TIME"
     )
     state: int = setting(10 * GIB, parse_size, "bytes of stored state (10GiB)", metavar="SIZE")
+    samples: int = setting(
+        100_000, count, "samples a scrape; past it, only the worst classes (100,000)", metavar="N"
+    )
     snapshots: int = setting(GIB, parse_size, "bytes of snapshots (1GiB)", metavar="SIZE")
 
 

@@ -12,7 +12,7 @@ from monitor.units import DAY, MIB, SECOND, parse_size
 
 
 class Address(NamedTuple):
-    host: str
+    host: str  # empty for every address, of IPv4 and IPv6
     port: int
 
     def __str__(self) -> str:
@@ -23,7 +23,7 @@ def address(value: Any) -> Address:
     host, colon, port = text(value).rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 65536):
         raise ValueError(f"{value!r} is not of the form HOST:PORT")
-    return Address(host.strip("[]") or "0.0.0.0", int(port))
+    return Address(host.strip("[]"), int(port))
 
 
 def host_name(value: Any) -> str:

@@ -46,6 +46,10 @@ class Workload:
             self.spec = find(self.folder, "InferenceService")["spec"]["predictor"]
             self.labels = self.spec["labels"]
             self.pod = {key: value for key, value in self.spec.items() if key not in KSERVES_OWN}
+            model = {"name": "kserve-container", "image": "runtime"}
+            self.pod["containers"] = [
+                model | {"securityContext": self.spec["model"]["securityContext"]}
+            ]
         else:
             self.spec = find(self.folder, "StatefulSet", name)["spec"]
             self.labels = self.spec["template"]["metadata"]["labels"]
@@ -107,7 +111,7 @@ def test_a_pod_fits_the_settings_that_it_gives_evalmon(name, tmp_path):
     assert monitor["selector"]["matchLabels"].items() <= workload.labels.items()
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
     scraped = ports[monitor["podMetricsEndpoints"][0]["port"]]
-    assert settings.metrics_listen == ("0.0.0.0", scraped)
+    assert settings.metrics_listen == ("", scraped)
     probes = [probe["httpGet"] for key, probe in container.items() if key.endswith("Probe")]
     assert {probe["port"] for probe in probes} == {scraped}
     assert container["livenessProbe"]["httpGet"]["path"] == "/-/healthy"
@@ -133,6 +137,7 @@ def test_a_model_never_waits_for_its_monitor(name):
     container = Workload(name).container
     assert not {"readinessProbe", "startupProbe"} & set(container)
     assert container["command"][0] == "keep-running"
+    assert container["restartPolicy"] == "Always", "so that it stops after the model"
 
 
 def test_kserve_logs_to_where_evalmon_listens(tmp_path):

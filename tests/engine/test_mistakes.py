@@ -158,7 +158,7 @@ def test_triage_after_an_alert_and_then_the_models_end(sidecar, evalmon):
     assert [line.split()[2] for line in table] == ["id", *worst[:20]]
     lines = evalmon("mistakes", running.url, "--format", "json").out.splitlines()
     assert [json.loads(line)["id"] for line in lines] == worst
-    assert worst[0] not in running.get("/metrics").text
+    assert worst[0].encode() not in running.get("/metrics").body
     for query, status in (("modle=x", 400), ("limit=-1", 400), ("model=x", 404), ("window=7", 404)):
         assert running.get(f"/v1/mistakes?{query}").status == status
     [entry] = eventually(lambda: running.get("/v1/snapshots").json())

@@ -29,7 +29,7 @@ spec:
             - serve
             - --config=/etc/evalmon/evalmon.yaml
             - --kafka-replica=$(POD_NAME)/3
-            - --listen=0.0.0.0:8099
+            - --listen=:8099
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}

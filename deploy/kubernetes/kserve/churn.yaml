@@ -19,17 +19,24 @@ spec:
       storageUri: s3://my-models/churn
       env:
         - {name: PREDICT_PROBA, value: "true"} # else it predicts only classes, which give no AUC
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
     # The logger can send no token, so evalmon is in its pod and listens on loopback.
     logger:
       mode: response
       url: http://127.0.0.1:8099/v1/events
     terminationGracePeriodSeconds: 60
     securityContext:
+      runAsNonRoot: true # as Pod Security's `restricted` asks, of the model too
+      seccompProfile: {type: RuntimeDefault}
       fsGroup: 10001
       fsGroupChangePolicy: OnRootMismatch
-    containers:
+    initContainers:
+      # With this restartPolicy it stops last. The logger never retries, and drains for 30 s.
       - name: evalmon
         image: evalmon
+        restartPolicy: Always
         command:
           - keep-running
           - evalmon

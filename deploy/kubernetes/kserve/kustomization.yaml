@@ -1,4 +1,5 @@
-# A KServe model whose logger feeds evalmon in the same pod. Needs KServe 0.16 or later.
+# A KServe model whose logger feeds evalmon in the same pod.
+# Needs KServe 0.16 and Kubernetes 1.29, or later ones.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

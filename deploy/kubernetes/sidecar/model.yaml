@@ -18,6 +18,8 @@ spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 60
       securityContext:
+        runAsNonRoot: true # as Pod Security's `restricted` asks, of the model too
+        seccompProfile: {type: RuntimeDefault}
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
       containers:
@@ -26,6 +28,9 @@ spec:
           image: my-model
           ports:
             - {name: http, containerPort: 8080}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
       initContainers:
         # With this restartPolicy it starts before the model and stops after it.
         - name: evalmon

@@ -22,10 +22,11 @@ _STOP_SECONDS = 10
 
 
 def listen(address: Address) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    host = address.host or ("::" if socket.has_dualstack_ipv6() else "0.0.0.0")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server(
-            address, family=family, backlog=_BACKLOG, dualstack_ipv6=address.host == "::"
+            (host, address.port), family=family, backlog=_BACKLOG, dualstack_ipv6=host == "::"
         )
     except OSError as error:
         why = (error.strerror or "").partition(" (while")[0]
@@ -34,7 +35,7 @@ def listen(address: Address) -> socket.socket:
 
 def is_loopback(address: Address) -> bool:
     try:
-        found = socket.getaddrinfo(address.host, None)
+        found = socket.getaddrinfo(address.host or "0.0.0.0", None)
     except (OSError, UnicodeError):
         raise InputError(f"cannot listen on {address}: the name is not known") from None
     return all(ip_address(place[0]).is_loopback for *_, place in found)
