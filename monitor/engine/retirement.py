@@ -33,8 +33,11 @@ class Retirement:
         return [*sorted(spent), *rest[_MOST_RETIRED * self._settings.limits.models :]]
 
     def _is_idle(self, model: str) -> bool:
-        """Not while a window of time still holds its events."""
-        windows = (each.duration or 0 for each in self._settings.of_model(model).windows)
+        """Not while a window of time holds its events, or some of them have yet to mature."""
+        own = self._settings.of_model(model)
+        if own.join.has_default and self._counters.join.waiting[model]:
+            return False
+        windows = (each.duration or 0 for each in own.windows)
         return self._silence[model] > max(self._settings.model_idle, *windows)
 
     def _is_stray(self, model: str) -> bool:

@@ -41,7 +41,7 @@ class ScoreHistogram(Struct, frozen=True):
         if weight is not None:
             sides = weight * is_positive, weight * ~is_positive
             return cls.of_weights(scores, *sides, probabilities, most_rows)
-        rows, own = _Rows.of(np.sort(scores), probabilities, most_rows), scores[is_positive]
+        rows, own = _Grouping.of(np.sort(scores), probabilities, most_rows), scores[is_positive]
         own.sort()
         positives = _lengths(own.searchsorted(rows.lowest), len(own))
         negatives = _lengths(rows.starts, len(scores)) - positives
@@ -83,7 +83,7 @@ class ScoreHistogram(Struct, frozen=True):
             return _narrow(np.add.reduceat(column.astype(kind, copy=False), rows.starts))
 
         shift = max(part.shift for part in parts)
-        rows = _Rows.of(in_order("scores"), probabilities, most_rows, shift)
+        rows = _Grouping.of(in_order("scores"), probabilities, most_rows, shift)
         mixed = rows.mixed | np.logical_or.reduceat(in_order("mixed"), rows.starts)
         return cls(rows.lowest, added("positives"), added("negatives"), mixed, rows.shift)
 
@@ -153,7 +153,7 @@ class ScoreHistogram(Struct, frozen=True):
         return sum(c.nbytes for c in (self.scores, self.positives, self.negatives, self.mixed))
 
 
-class _Rows(NamedTuple):
+class _Grouping(NamedTuple):
     """How ascending scores fall into the rows of a histogram."""
 
     starts: Ints
@@ -162,7 +162,7 @@ class _Rows(NamedTuple):
     shift: int
 
     @classmethod
-    def of(cls, scores: Floats, probabilities: bool, most_rows: int, shift: int = 0) -> "_Rows":
+    def of(cls, scores: Floats, probabilities: bool, most_rows: int, shift: int = 0) -> "_Grouping":
         if not shift and len(scores) <= most_rows:
             starts = run_starts(scores)
             return cls(starts, scores.take(starts), np.zeros(len(starts), dtype=bool), 0)

@@ -63,5 +63,6 @@ def test_every_manifest_is_admitted(kubectl, request):
 
     definitions = request.getfixturevalue("data").parent / "crds"  # others' files
     kubectl("apply", "--server-side", "-f", definitions).check_returncode()
-    kubectl("wait", "--for=condition=established", "-f", definitions).check_returncode()
-    assert complaints(kubectl, [each for each in objects if each["kind"] in CUSTOM]) == ""
+    custom = [each for each in objects if each["kind"] in CUSTOM]
+    eventually(lambda: "no matches for kind" not in complaints(kubectl, custom))
+    assert complaints(kubectl, custom) == ""
