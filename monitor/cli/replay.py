@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from monitor.cli.progress import progress_bar
-from monitor.errors import printable
+from monitor.errors import InputError, printable
 from monitor.offline.gates import Gates
 from monitor.offline.replay import Replay
 from monitor.outputs.records import CsvColumns, write_csv, write_json
@@ -15,6 +15,7 @@ from monitor.settings.replaying import ReplaySettings
 from monitor.settings.schema import ENGINE_GROUPS
 from monitor.settings.snapshots import FigureSettings
 from monitor.sources.files import Progress, read_logs
+from monitor.sources.paths import find_files
 from monitor.stats.result import Result
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    _check_outputs(settings, [*settings.labels, *arguments.files])
     replay, read = _replay(settings)
     gates = Gates(settings.fail_under, replay.engine.selection)
     with progress_bar("reading") as progress:
@@ -51,6 +53,18 @@ def run(arguments: Namespace, settings: Settings) -> int:
     for failure in (failures := gates.failures()):
         _say(f"evalmon: {failure}")
     return 1 if failures else 0
+
+
+def _check_outputs(settings: Settings, files: list[str]) -> None:
+    if settings.mistakes_file and settings.keep_mistakes == 0:
+        raise InputError("--mistakes: none are kept, since keep_mistakes is 0")
+    for flag, file in (("--alerts", settings.alerts_file), ("--mistakes", settings.mistakes_file)):
+        if (
+            file
+            and file.is_file()
+            and any(each != "-" and file.samefile(each) for each in find_files(files))
+        ):
+            raise InputError(f"{flag} {file} would overwrite a log that is being read")
 
 
 def _replay(settings: Settings) -> tuple[Replay, Read]:

@@ -54,7 +54,7 @@ def save(database: sqlite3.Connection, live: LiveEngine, before: Saved) -> Saved
         compared = {model: store_events(own) for model, own in live.comparisons.events().items()}
         counters, joiner = store_counters(live.counters), live.joiner
         records: list[StoredState] = [
-            StoredEngine(counters, joiner.serial, dict(joiner.epochs), compared),
+            StoredEngine(counters, joiner.serial, dict(joiner.epochs), compared, live.clock()),
             *(store_model(live, model) for model in engine.validator.classes),
             *(store_series(engine, series, number) for series in engine.series.values()),
             *store_drift(live.drift, number),

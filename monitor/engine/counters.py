@@ -51,7 +51,7 @@ class Counters(Struct):
     refused_labels: Counter[str] = field(default_factory=Counter)
     last_arrival: dict[str, int] = field(default_factory=dict)
     last_label: dict[str, int] = field(default_factory=dict)
-    # Of life, other than those: a rejected event, or a start after a long stop.
+    # Of life, other than those: a rejected event. It is moved on by the time of each stop.
     last_sign: dict[str, int] = field(default_factory=dict)
     join: JoinCounts = field(default_factory=JoinCounts)
     causes: dict[str, Cause] = field(default_factory=dict)  # of most recent rejections

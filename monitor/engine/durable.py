@@ -26,7 +26,6 @@ from monitor.engine.join.joiner import Joiner
 from monitor.engine.live import LiveEngine
 from monitor.engine.mistakes import is_wrong
 from monitor.engine.model_records import (
-    excuse_silence,
     gaining_a_default,
     note_thresholds,
     recall_usage,
@@ -36,11 +35,20 @@ from monitor.engine.model_records import (
     store_model,
     to_start_over,
 )
+from monitor.engine.retirement import excuse_stop
 from monitor.events.table import Table
 from monitor.events.validation import ValidationResult
 from monitor.store.database import Database, StoreUnavailable
 from monitor.store.join_log import JoinLog
-from monitor.store.records import StoredChanges, StoredModel, StoredState, encode, put, read_all
+from monitor.store.records import (
+    StoredChanges,
+    StoredEngine,
+    StoredModel,
+    StoredState,
+    encode,
+    put,
+    read_all,
+)
 from monitor.units import DAY, MIB, MINUTE
 
 log = logging.getLogger(__name__)
@@ -253,7 +261,9 @@ class DurableEngine:
             live.joiner.serial = record.serial
         self._journal_records = len(records)
         reread = reopen_schemas(live, models)
-        excuse_silence(live, models)
+        engine = state.get("engine")
+        saved_at = engine.saved_at if isinstance(engine, StoredEngine) else None
+        excuse_stop(live.counters, saved_at, live.clock())
         live.tidy()
         started_over = to_start_over(live, conflicts, reread)
         self._forget(started_over, "a model starts over, under its new settings")

@@ -38,7 +38,6 @@ def store_model(live: LiveEngine, model: str) -> StoredModel:
         convert(to_builtins(schema, builtin_types=[bytes]), StoredSchema),
         _reading(live, model),
         model in live.counters.doubts,
-        model in validator.retired,
     )
 
 
@@ -85,12 +84,6 @@ def recall_usage(live: LiveEngine, models: list[StoredModel]) -> None:
             validator.observe(stored.name, events)
         classes.usage.events = series.seen if series else 0
         classes.events = classes.usage.events + live.counters.join.waiting[stored.name]
-
-
-def excuse_silence(live: LiveEngine, models: list[StoredModel]) -> None:
-    """No model is retired for the time in which the sidecar was stopped."""
-    active = {each.name for each in models if not each.is_retired}
-    live.counters.last_sign |= dict.fromkeys(live.retirement().retired & active, live.clock())
 
 
 def reopen_schemas(live: LiveEngine, models: list[StoredModel]) -> set[str]:

@@ -17,10 +17,7 @@ class Retirement:
         self, settings: Settings, counters: Counters, classes: Mapping[str, Classes], now: int
     ) -> None:
         self._settings, self._counters, self._classes = settings, counters, classes
-        heard = counters.last_arrival, counters.last_label, counters.last_sign
-        self._silence = {
-            model: now - max(each.get(model, 0) for each in heard) for model in set().union(*heard)
-        }
+        self._silence = {model: now - last for model, last in _last_heard(counters).items()}
         self.retired = {model for model in self._silence if self._is_idle(model)}
         if len(in_place := classes.keys() - self.retired) >= settings.limits.models:
             self.retired |= set(filter(self._is_stray, in_place))
@@ -45,3 +42,17 @@ class Retirement:
 
     def _events(self, model: str) -> int:
         return self._classes[model].events if model in self._classes else 0
+
+
+def excuse_stop(counters: Counters, stopped: int | None, now: int) -> None:
+    """The time in which the sidecar did not run is no model's silence."""
+    heard = _last_heard(counters)
+    pause = now - (stopped or max(heard.values(), default=now))
+    counters.last_sign |= {
+        model: min(last + pause, now) for model, last in heard.items() if pause > 0
+    }
+
+
+def _last_heard(counters: Counters) -> dict[str, int]:
+    times = counters.last_arrival, counters.last_label, counters.last_sign
+    return {model: max(each.get(model, 0) for each in times) for model in set().union(*times)}

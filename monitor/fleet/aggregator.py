@@ -50,6 +50,7 @@ class Merge(Struct, frozen=True):
     counters: Counters = field(default_factory=Counters)
     alerts: list[AlertStatus] = field(default_factory=list)
     pasts: Mapping[SeriesKey, SeriesPast] = field(default_factory=dict)
+    retired: frozenset[str] = frozenset()  # the models that no member serves, and some has retired
 
 
 class Aggregator:
@@ -94,7 +95,8 @@ class Aggregator:
             return models
 
     def views(self, retired_too: bool = False) -> list[View]:
-        return self.merge.views
+        merge = self.merge
+        return [v for v in merge.views if retired_too or v.series.model not in merge.retired]
 
     def read(self, max_age: float = 0.0) -> LiveResults:
         return self._evaluator.read(max_age)
@@ -123,7 +125,11 @@ class Aggregator:
             if self._history.alerts.watches(key)
         ]
         self.settings = self.settings.but(windows=tuple(windows.values()))
-        self.merge = Merge(memberships, windows, owners, views, counters, alerts, pasts)
+        retired = frozenset[str]().union(*(each.counters.retired for each in summaries))
+        retired -= {model for each in summaries for _, model in each.counters.times}
+        alerts = [status for status in alerts if status["model"] not in retired]
+        counters = counters.without(retired)
+        self.merge = Merge(memberships, windows, owners, views, counters, alerts, pasts, retired)
         announced, self._history.announced[:] = self._history.announced[:], []
         for event in announced:
             for listener in self.on_alert:
@@ -176,7 +182,8 @@ class Aggregator:
         )
         memory += sum(each.nbytes for view in merge.views for each in view.contents.compacted)
         memory += sum(past.history.nbytes for past in merge.pasts.values())
-        return EngineState(merge.views, merge.counters, merge.alerts, memory, compare=list)
+        views = [view for view in merge.views if view.series.model not in merge.retired]
+        return EngineState(views, merge.counters, merge.alerts, memory, compare=list)
 
 
 def _lacking_history(memberships: Sequence[Membership], key: SeriesKey) -> list[Membership]:

@@ -28,11 +28,12 @@ class MemberCounters(Struct, frozen=True):
     counts: Amounts = field(default_factory=Counter)  # these only rise
     levels: Amounts = field(default_factory=Counter)
     times: Amounts = field(default_factory=Counter)
+    retired: frozenset[str] = frozenset()  # models whose counts stand, though they are not told
 
 
 def flattened(record: wire.SummaryRecord, seen: Mapping[SeriesKey, int]) -> MemberCounters:
     """Leaves out the counters that only a newer member has. Raises ValueError."""
-    counters = MemberCounters()
+    counters = MemberCounters(retired=frozenset(record.retired))
     counters.counts.update({(SEEN, key.model): n for key, n in seen.items() if not key.segment})
     named = record.counters | {_JOIN + name: values for name, values in record.join.items()}
     for name in _NAMES & named.keys():
@@ -74,6 +75,7 @@ class Totals:
         and the totals stand still until the new owner has passed them, or is `settled`.
         """
         owned = frozenset().union(*(partitions for _, partitions in present.values()))
+        before = self._last
         self._last = {
             identity: last
             for identity, last in self._last.items()
@@ -83,7 +85,9 @@ class Totals:
             self._lost += self._last.pop(next(iter(self._last)))[0]
         total = self._lost.copy()
         for identity, (counters, partitions) in present.items():
-            self._last[identity] = counters.counts, partitions
+            earlier = before[identity][0] if identity in before else Amounts()
+            standing = {key: n for key, n in earlier.items() if key[1] in counters.retired}
+            self._last[identity] = Amounts({**standing, **counters.counts}), partitions
             self.times = self.times | counters.times
         for counts, _ in self._last.values():
             total.update(counts)

@@ -81,6 +81,7 @@ class SummaryExporter:
             models = {v.series.model: self._model(v) for v in views if not v.series.segment}
             alerts, changed = live.alert_statuses(), self._threshold_changed()
             withheld = withholding.reasons(live.active_counters())
+            retired = sorted(live.engine.validator.retired)
         rows = _rows_within(size, views, models)
         self._known = {(v.series, v.window.name): self._part(v, rows) for v in views}
         seen = {view.series: view.seen for view in views}
@@ -102,6 +103,7 @@ class SummaryExporter:
             [{**each, "checks": []} if each["segment"] else each for each in alerts],
             msgspec.convert(sources, list[wire.SourceRecord]),
             withheld=withheld,
+            retired=retired,
         )
         if wanted and wanted.size and live.settings.history.keep:
             record.history = self._offer.record(views, wanted, changed)

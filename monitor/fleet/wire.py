@@ -117,3 +117,4 @@ class SummaryRecord(Struct):
     sources: list[SourceRecord]
     history: HistoryRecord | None = None  # if it was asked for, and the member keeps one
     withheld: dict[str, Reason] | None = None  # by model; release 0.1.0 does not send it
+    retired: list[str] = []  # models that are left out for now, with their counters

@@ -199,7 +199,6 @@ class StoredModel(Struct, tag="model"):
     schema: StoredSchema | None  # None if it is of a format that had none
     reading: dict[str, Any]  # the settings that its events were read with
     is_doubted: bool
-    is_retired: bool = False
 
 
 class StoredCounters(Struct):
@@ -215,6 +214,7 @@ class StoredEngine(Struct, tag="engine"):
     serial: int  # of the last joined pair
     epochs: dict[str, int]
     compared: dict[str, StoredEvents]  # the newest events of each compared model
+    saved_at: int | None = None
 
 
 StoredState = StoredSeries | StoredDrift | StoredModel | StoredEngine  # a row of the table `state`

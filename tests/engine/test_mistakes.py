@@ -168,3 +168,10 @@ def test_triage_after_an_alert_and_then_the_models_end(sidecar, evalmon):
     assert "is forgotten" in evalmon("forget", "default", running.url).out
     assert running.value("evalmon_degraded") is None
     assert running.get("/v1/mistakes").json() == []
+
+
+@pytest.mark.parametrize("flag", ["--mistakes", "--alerts"])
+def test_a_replay_never_writes_over_its_log(evalmon, log_file, flag):
+    before = (log := log_file(stream(np.random.default_rng(0), 30))).read_bytes()
+    assert "would overwrite" in evalmon("replay", log.parent, flag, log).err
+    assert log.read_bytes() == before

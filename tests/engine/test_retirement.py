@@ -10,6 +10,7 @@ from monitor.engine.forgetting import NoSuchModel, forget_stored
 from monitor.engine.history_query import HistoryQuery
 from monitor.errors import InputError
 from monitor.outputs.prometheus import ResultsCollector
+from tests.support.fleet import Fleet, Pod
 from tests.support.restarts import Restarts
 
 HOUR, DAY = 3600, 86_400
@@ -150,12 +151,32 @@ def test_a_retired_model_is_deleted_with_its_history(store):
     assert not store.start().live.engine.series
 
 
-def test_a_long_stop_retires_nothing(store):
+@pytest.mark.parametrize("days", [13.99, 500])
+def test_a_long_stop_retires_nothing(store, days):
     store.start()
     store.send(*events("fraud"))
     store.durable.close()
-    store.durable, store.clock.seconds = None, store.clock.seconds + 500 * DAY
+    store.durable, store.clock.seconds = None, store.clock.seconds + days * DAY
     store.start()
     wait(store, DAY)
     store.start()
     assert seen(store) == {"fraud": 200}
+
+
+def test_a_fleet_leaves_out_what_all_have_retired_and_counts_it_once_when_it_is_back(store):
+    live, pod = store.start(windows=["all"]).live, Pod()
+    pod.live = live
+    pod.restart()
+    fleet = Fleet(pod, clock=store.clock, windows=["all"])
+
+    def pooled():
+        fleet.update(pod)
+        return {each["model"]: each["seen"] for each in fleet.results}
+
+    store.send(*events("a"), *events("b"))
+    assert pooled() == {"a": 200, "b": 200}
+    wait(store, 15 * DAY)
+    store.send(*events("b"))
+    assert pooled() == pooled() == {"b": 400}
+    store.send(*events("a", 20))
+    assert pooled() == {"a": 220, "b": 400}

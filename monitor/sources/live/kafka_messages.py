@@ -19,10 +19,10 @@ from monitor.sources.lines import LineDecoder
 from monitor.sources.live.kafka_registry import Registry, is_framed
 from monitor.sources.live.readers import Read
 from monitor.sources.text import count_lines
-from monitor.units import NO_TIME, wall_clock
+from monitor.units import DAY, NO_TIME, wall_clock
 
 _MILLISECOND = 1000
-_EARLIEST = 10**12  # ms, in 2001: less is no timestamp, or one in seconds
+_EARLIEST = 10**12  # ms, in 2001: a timestamp before it, or after tomorrow, is in another unit
 
 
 class Bookmark(NamedTuple):
@@ -43,10 +43,10 @@ class Bookmark(NamedTuple):
         offset = self.offset or OFFSET_BEGINNING
         return TopicPartition(topic, partition, offset, leader_epoch=self.epoch)
 
-    def has_counted(self, message: Message) -> bool:
+    def has_counted(self, message: Message, stamp: int) -> bool:
         """A truncated partition is read from its start. What is new in it comes under an old
         offset, but from a later leader or at a later time."""
-        is_new = 0 <= self.epoch < _epoch(message) or message.timestamp()[1] > self.latest
+        is_new = 0 <= self.epoch < _epoch(message) or stamp > self.latest
         return cast(int, message.offset()) < self.offset and not is_new
 
     def after(self, last: Message, latest: int) -> "Bookmark":
@@ -61,13 +61,14 @@ class MessageBatch:
     ) -> None:
         self._source = source
         stamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, batch)), np.int64)
+        stamps[(stamps < _EARLIEST) | (stamps > (wall_clock() + DAY) // _MILLISECOND)] = -1
         self.bookmarks, is_kept = _advanced(batch, stamps, before)
         values = cast(list[bytes], list(map(Message.value, batch)))
         if not (is_kept.all() and all(values)):
             is_kept &= np.fromiter(map(bool, values), bool)
             batch, values = list(compress(batch, is_kept)), list(compress(values, is_kept))
         self._batch, stamps = batch, stamps[is_kept]
-        self._times = np.where(stamps < _EARLIEST, NO_TIME, stamps * _MILLISECOND)
+        self._times = np.where(stamps < 0, NO_TIME, stamps * _MILLISECOND)
         text, self._owners = b"\n".join([*values, b""]), np.arange(len(values))
         # Nearly always each is one object on one line, and then none needs a look of its own.
         if not count_lines(text) == text.count(b"\n{") + text.startswith(b"{") == len(values):
@@ -102,7 +103,7 @@ def _advanced(
             mark = mark.after(batch[rows[-1]], int(stamps[rows].max()))
         else:
             for row in rows.tolist():
-                is_new[row] = not mark.has_counted(batch[row])
+                is_new[row] = not mark.has_counted(batch[row], int(stamps[row]))
                 mark = mark.after(batch[row], int(stamps[row])) if is_new[row] else mark
         bookmarks[partition] = mark
     return bookmarks, is_new

@@ -63,8 +63,9 @@ def test_a_message_without_a_time_counts_at_its_timestamp(cluster, sidecar):
     topic, now = cluster.topic(), time.time()
     six_days_ago = round(now - 6 * 86_400) * 1000
     cluster.send(topic, [EVENT, [EVENT] * 3, EVENT | {"time": now - 60}], timestamp=six_days_ago)
-    cluster.send(topic, [EVENT] * 10, timestamp=round(now + 86_400) * 1000)  # a clock that is off
-    cluster.send(topic, [EVENT] * 100, timestamp=round(now))  # seconds, by mistake
+    cluster.send(topic, [EVENT] * 10, timestamp=round(now + 3600) * 1000)  # a clock that is off
+    for wrong_unit in (round(now), time.time_ns()):
+        cluster.send(topic, [EVENT] * 50, timestamp=wrong_unit)
     running = sidecar(cluster.url(topic), "--window", "1h", "--window", "7d")
     assert counted(running, 115)
     assert {r["window"]: r["events"] for r in running.results()} == {"1h": 111, "7d": 115}

@@ -41,4 +41,6 @@ def test_trying_an_earlier_chunk_again_does_not_bring_back_its_format():
 def test_pieces_end_at_lines_and_number_them_through():
     parts = list(pieces(LINE * 36_000))
     assert len(parts) == 3 and b"".join(part for part, _ in parts) == LINE * 36_000
-    assert [line for _, line in parts] == [1 + n * len(parts[0][0]) // len(LINE) for n in range(3)]
+    counts = [part.count(b"\n") for part, _ in parts]
+    assert [line for _, line in parts] == [1, 1 + counts[0], 1 + counts[0] + counts[1]]
+    assert min(counts) > 11_000, "no piece is a small rest"
