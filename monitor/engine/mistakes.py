@@ -6,7 +6,7 @@ can then have it among its first `most`. That is the k-skyband of Mouratidis, Ba
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from monitor.events.classes import ClassList
 from monitor.settings.spans import Span
 from monitor.stats.mistake import Mistake
 from monitor.stats.sparse import SparseScores
-from monitor.units import NO_TIME, format_time
+from monitor.units import MIB, NO_TIME, format_time
 
 _LIMIT = 30  # times `most`; only a confidence that keeps falling would need more
-_LOOSE = 64  # parts
+_LOOSE = 64  # parts, or new batches
+_NEW_BYTES = MIB // 2
 
 
 class Wrong(Rows, frozen=True, kw_only=True):
@@ -33,27 +34,38 @@ class Wrong(Rows, frozen=True, kw_only=True):
     serial: Ints | None = None
 
 
-class KeptMistakes(NamedTuple):
-    """As they were at one moment."""
+class Mistakes:
+    """`fields` are those of the events' segments, and `cut` is the threshold of a binary score."""
 
-    parts: Sequence[Wrong]
-    most: int
-    fields: Sequence[str]  # of their segments
+    def __init__(self, most: int, fields: Sequence[str], cut: float | None) -> None:
+        self.parts: list[Wrong] = []  # in the order in which they came
+        self._most, self._fields, self._cut = most, fields, cut
+        # The newest events are searched together, since a search costs as much as thousands do.
+        self._new: list[Batch] = []
+        self._new_bytes = self._seen = 0
+        self._positive: int | None = None
+
+    def frozen(self) -> "Mistakes":
+        """A copy that stays as it is, to be read in any thread."""
+        frozen = copy(self)
+        frozen.parts, frozen._new = self.parts[:], self._new[:]
+        return frozen
 
     def listed(
         self, model: str, window: Span, end: int | None, seen: int, classes: ClassList
     ) -> list[Mistake]:
         """The most confident first, and of equals the newest."""
-        if not self.parts:
+        (searched := self.frozen())._search()
+        if not searched.parts:
             return []
-        wrong = Wrong.concat(self.parts)
+        wrong = Wrong.concat(searched.parts)
         assert wrong.position is not None
         is_inside = wrong.position >= seen - (window.events or seen + 1)
         if window.duration and end is not None:
             is_inside = (wrong.times() >= end - window.duration) & (wrong.times() < end)
         order = np.lexsort([wrong.position, wrong.confidence])[::-1]
-        wrong = wrong[order[is_inside[order]][: self.most]]
-        segments = dict(zip(self.fields, wrong.segments, strict=True))
+        wrong = wrong[order[is_inside[order]][: self._most]]
+        segments = dict(zip(self._fields, wrong.segments, strict=True))
         return [
             {
                 "model": model,
@@ -68,42 +80,43 @@ class KeptMistakes(NamedTuple):
             for row, time in enumerate(wrong.times().tolist())
         ]
 
-
-class Mistakes:
-    """`cut` is the threshold of a binary score."""
-
-    def __init__(self, most: int, fields: Sequence[str], cut: float | None) -> None:
-        self.parts: list[Wrong] = []  # in the order in which they came
-        self._most, self._fields, self._cut = most, fields, cut
-
-    def frozen(self) -> KeptMistakes:
-        return KeptMistakes(tuple(self.parts), self._most, self._fields)
-
-    def add(self, events: Batch, classes: ClassList, before: int) -> None:
-        """`before` of the model's events have come earlier."""
-        if len(rows := np.flatnonzero(is_wrong(events))):
-            self._keep(events, rows, before + rows, classes)
+    def add(self, events: Batch, classes: ClassList, seen: int) -> None:
+        """With these, the model has had `seen` events."""
+        self._new.append(events.but(position=None, clock=None, retracts=None))
+        self._new_bytes, self._seen = self._new_bytes + events.nbytes, seen
+        self._positive = classes.positive
+        if self._new_bytes > _NEW_BYTES or len(self._new) > _LOOSE:
+            self._search()
 
     def correct(self, corrections: Batch, classes: ClassList, buffer: EventBuffer) -> None:
         """An event that was right with its old label may be wrong now, and the other way round."""
         assert corrections.serial is not None
+        self._search()
+        self._positive = classes.positive
         serials, lasts = np.unique(corrections.serial[::-1], return_index=True)
         parts = (p if p.serial is None else p[~is_among(p.serial, serials)] for p in self.parts)
         self.parts = list(filter(len, parts))
         rows = len(corrections) - 1 - lasts
         if len(rows := rows[is_wrong(corrections)[rows]]):
-            self._keep(corrections, rows, buffer.positions(corrections.serial[rows]), classes)
+            self._keep(corrections, rows, buffer.positions(corrections.serial[rows]))
 
     def prune(self, buffer: EventBuffer) -> None:
         """Drops those that no window of the buffer can show any more."""
+        self._search()
         if self.parts:
             wrong = Wrong.concat(self.parts)
             assert wrong.position is not None
             wrong = self._best(wrong[buffer.may_hold(wrong.position, wrong.times())])
             self.parts = [wrong] if len(wrong) else []
 
-    def _keep(self, events: Batch, rows: Ints, positions: Ints, classes: ClassList) -> None:
-        score, confidence = _scores(events, rows, classes.positive, self._cut)
+    def _search(self) -> None:
+        if self._new:
+            events, self._new, self._new_bytes = Batch.concat(self._new), [], 0
+            if len(rows := np.flatnonzero(is_wrong(events))):
+                self._keep(events, rows, self._seen - len(events) + rows)
+
+    def _keep(self, events: Batch, rows: Ints, positions: Ints) -> None:
+        score, confidence = _scores(events, rows, self._positive, self._cut)
         kept = _skyband(confidence, self._most, positions, events.times()[rows])
         own = events.but(scores=None, weight=None, position=None, clock=None)[rows[kept]]
         self.parts.append(

@@ -203,7 +203,7 @@ class Series:
         start, before = 0, self.seen
         self.buffer.append(batch)
         if self.mistakes:
-            self.mistakes.add(batch, self.classes.now(), before)
+            self.mistakes.add(batch, self.classes.now(), self.seen)
         while start < len(batch) and (self.history or self.reference):
             part = batch[start : start + A_STEP - (before + start) % A_STEP]
             start += len(part)

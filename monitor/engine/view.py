@@ -13,7 +13,7 @@ from monitor.engine.blocks import Block, CompactedBlock, WindowSlice, by_code, r
 from monitor.engine.earlier_windows import EarlierWindows
 from monitor.engine.estimate import CbpeInput
 from monitor.engine.history import History
-from monitor.engine.mistakes import KeptMistakes
+from monitor.engine.mistakes import Mistakes
 from monitor.engine.results import ResultHeader, add_fluctuations, build_results
 from monitor.engine.window_parts import as_listed, parted_scores, parts_of, times_of
 from monitor.events.classes import ClassList
@@ -49,7 +49,7 @@ class View(Struct, frozen=True):
     cbpe: CbpeInput | None = None
     history: History | None = None  # the series', frozen
     earlier: EarlierWindows | None = None  # of that history
-    wrong: KeptMistakes | None = None
+    wrong: Mistakes | None = None  # the series', frozen
 
     @property
     def fingerprint(self) -> tuple[Any, ...]:

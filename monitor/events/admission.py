@@ -192,11 +192,8 @@ def _become_binary(votes: Counter[str], classes: Classes, parts: list[_Part]) ->
     """With the two names that have the most votes between them, and can be a binary score's."""
     ranked = [name for name, _ in votes.most_common(_CANDIDATES) if name != POOLED]
     choices = [*map(list, combinations(ranked, 2)), *([name] for name in ranked), []]
-    fitting = max(
-        filter(classes.could_be_binary, choices),
-        key=lambda names: sum(votes[n] for n in names),
-        default=[],
-    )
+    choices.sort(key=lambda names: -sum(votes[n] for n in names))
+    fitting = next(filter(classes.could_be_binary, choices), [])
     against = sum(votes[name] for name in ranked[:2] if name not in fitting)
     unnamed = sum(int(part.rows.sum()) for part in parts) - votes.total()
     is_outvoted = against > sum(votes[name] for name in fitting) + max(unnamed, 0)

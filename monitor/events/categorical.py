@@ -116,6 +116,8 @@ class Categorical(Struct, frozen=True):
 
     def counts(self) -> Counter[Any]:
         """Of the values that are in a row, in order of first appearance."""
+        if len(self) <= _FEW:
+            return Counter(self.tolist())
         counts = np.bincount(self.codes, minlength=len(self.values))
         return Counter({self.at(row): int(counts[self.codes[row]]) for row in self.first_rows()})
 

@@ -79,15 +79,17 @@ class LogFile:
             return parse(cutter.decoder.decode(chunk.text, chunk.first_line)), self._share
 
         # The first events settle the layout, so that every worker starts from the same one.
+        first = []
         for chunk in chunks:
             parsed_table, share = work(chunk)
-            yield parsed_table, share
             if parsed_table.batches:
                 self._chunk_size = _chunk_size(parsed_table, len(chunk.text), text_format)
+                first.append((parsed_table, share))
                 break
+            yield parsed_table, share
         if size * (1 - self._share) <= _WORTH_WORKERS or cutter.decoder.needs_every_line:
             workers = 0
-        yield from map_in_order(work, chunks, workers, file)
+        yield from map_in_order(work, chunks, workers, file, first)
 
     def _blocks(self, file: Any, size: int) -> Iterator[bytes]:
         content = decompressed(file, file.peek(4))

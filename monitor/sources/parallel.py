@@ -10,7 +10,7 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import cycle, islice
 from typing import BinaryIO, NoReturn, TypeVar
@@ -44,10 +44,15 @@ def _began_without_native_threads() -> bool:
 
 
 def map_in_order(
-    work: Callable[[Task], Outcome], tasks: Iterator[Task], workers: int, file: BinaryIO
+    work: Callable[[Task], Outcome],
+    tasks: Iterator[Task],
+    workers: int,
+    file: BinaryIO,
+    first: Iterable[Outcome] = (),
 ) -> Iterator[Outcome]:
     """Each worker runs through its own copy of `tasks`, which reads `file`, and does every so many
-    of them. It waits while its pipe is full, so memory stays bounded."""
+    of them. It waits while its pipe is full, so memory stays bounded. `first` is given out
+    while they start."""
     pipes: dict[int, BinaryIO] = {}
     try:
         for turn in range(workers):
@@ -68,6 +73,7 @@ def map_in_order(
                 _serve(map(work, islice(tasks, turn, None, workers)), file, writing)
             os.close(writing)
             pipes[process] = os.fdopen(reading, "rb")
+        yield from first
         if not workers or len(pipes) < workers:
             yield from map(work, tasks)
             return
