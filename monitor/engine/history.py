@@ -203,7 +203,7 @@ class History:
         [(block, rows)] = contents.parts
         events = block.events.but(segments=(), serial=None)[rows]
         assert events.time is not None
-        if usual is None:  # a fit, which needs no detail of a flood
+        if usual is None:  # a fit: in a flood, its rows are 4 or 16 times as long
             row_size <<= (len(events) // _A_FLOOD).bit_length() * 2
         cuts = np.arange(-positions[-1] % row_size or row_size, len(events), row_size)
         cuts = np.append(cuts, len(events)) if len(events) else cuts[:0]

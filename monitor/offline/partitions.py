@@ -28,14 +28,7 @@ _SPLITS = 4  # past these, it is one id that has all the rows
 class _Piece(NamedTuple):
     stream: Hashable
     size: int
-    content: "Rows | _Written"
-
-
-class _Written(NamedTuple):
-    """Its arrays are apart from the pickle, so that they need not be copied out of it."""
-
-    pickled: bytes
-    bounds: list[int]  # in the file: where each array starts, and where the last one ends
+    content: Rows | list[int]  # or where its parts start in the file, and where the last one ends
 
 
 class Partitions(Generic[Key]):
@@ -102,30 +95,28 @@ class Partitions(Generic[Key]):
         if self._file:
             self._file.flush()
 
-    def _written(self, rows: Rows) -> _Written:
+    def _written(self, rows: Rows) -> list[int]:
+        """Its arrays follow the pickle, so that they need not be copied out of it."""
         # The file has no name and ends with the process, so nobody else writes what is read.
         self._file = self._file or tempfile.TemporaryFile("w+b", MIB, prefix="evalmon-")  # noqa: SIM115
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(rows, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
-        bounds = list(
-            accumulate(
-                map(self._file.write, map(pickle.PickleBuffer.raw, arrays)), initial=self._end
-            )
-        )
+        sizes = [self._file.write(pickled), *(self._file.write(each.raw()) for each in arrays)]
+        bounds = list(accumulate(sizes, initial=self._end))
         self._end = bounds[-1]
-        return _Written(pickled, bounds)
+        return bounds
 
     def _load(self, pieces: list[_Piece]) -> dict[Key, list[Rows]]:
         streams = defaultdict(list)
         for stream, _, content in pieces:
-            streams[stream].append(content if isinstance(content, Rows) else self._read(*content))
+            streams[stream].append(content if isinstance(content, Rows) else self._read(content))
         return streams  # type: ignore[return-value]
 
-    def _read(self, pickled: bytes, bounds: list[int]) -> Rows:
+    def _read(self, bounds: list[int]) -> Rows:
         assert self._file
         first = bounds[0]
         data = memoryview(os.pread(self._file.fileno(), bounds[-1] - first, first))
-        arrays = [data[start - first : stop - first] for start, stop in pairwise(bounds)]
+        pickled, *arrays = (data[start - first : stop - first] for start, stop in pairwise(bounds))
         return pickle.loads(pickled, buffers=arrays)  # type: ignore[no-any-return]
 
 
