@@ -24,7 +24,7 @@ TOLERATED, _LEAST = 0.25, 0.75  # shares of the drop
 # A confirming number fires only if the AUC has fallen too, by this share of its own margin.
 # Sampling does both at once far less often, so the percentile may pass its margin so many times
 # as often.
-_CONFIRMED, _CONFIRMING = 0.5, 8
+_CONFIRMED, _LENIENCY = 0.5, 8
 # The likelihood has heavier tails than its margin allows for, as when a storm makes sure scores
 # wrong, and a mere recalibration lowers it too. So it must pass its margin by a factor, and the AUC
 # must have collapsed: by most of its lead over chance, and by more than small windows do by luck.
@@ -202,7 +202,7 @@ def fit(
         usual=level + swing.offset,
         level_variance=metrics.cumulants(known)[0],
         swing=np.sqrt((swing.variance + prior) * with_level),
-        z=_quantile(rate * sizes[:, None] * np.where(metrics.columns(PERCENTILE), _CONFIRMING, 1)),
+        z=_quantile(rate * sizes[:, None] * np.where(metrics.columns(PERCENTILE), _LENIENCY, 1)),
         reach=np.where(sizes[:, None] < (per_day or 0), metrics.within_a_day(reach), reach),
         trial_reach=np.sqrt((learnt + z_day**2 * trial_prior) * with_level),
         trial_ends=int(timeline.first[0]) + _TRIAL,

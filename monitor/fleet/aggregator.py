@@ -52,6 +52,10 @@ class Merge(Struct, frozen=True):
     pasts: Mapping[SeriesKey, SeriesPast] = field(default_factory=dict)
     retired: frozenset[str] = frozenset()  # the models that no member serves, and some has retired
 
+    @property
+    def active_views(self) -> list[View]:
+        return [view for view in self.views if view.series.model not in self.retired]
+
 
 class Aggregator:
     """Safe to share between threads."""
@@ -95,8 +99,7 @@ class Aggregator:
             return models
 
     def views(self, retired_too: bool = False) -> list[View]:
-        merge = self.merge
-        return [v for v in merge.views if retired_too or v.series.model not in merge.retired]
+        return self.merge.views if retired_too else self.merge.active_views
 
     def read(self, max_age: float = 0.0) -> LiveResults:
         return self._evaluator.read(max_age)
@@ -182,8 +185,7 @@ class Aggregator:
         )
         memory += sum(each.nbytes for view in merge.views for each in view.contents.compacted)
         memory += sum(past.history.nbytes for past in merge.pasts.values())
-        views = [view for view in merge.views if view.series.model not in merge.retired]
-        return EngineState(views, merge.counters, merge.alerts, memory, compare=list)
+        return EngineState(merge.active_views, merge.counters, merge.alerts, memory, compare=list)
 
 
 def _lacking_history(memberships: Sequence[Membership], key: SeriesKey) -> list[Membership]:

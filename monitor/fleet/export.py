@@ -77,10 +77,10 @@ class SummaryExporter:
         live = self._live
         sources = self._sources()  # first, so that no lag means that the views hold everything
         with live.lock:
-            views, counters = live.views(), live.active_counters().for_fleet()
+            views, active = live.views(), live.active_counters()
             models = {v.series.model: self._model(v) for v in views if not v.series.segment}
             alerts, changed = live.alert_statuses(), self._threshold_changed()
-            withheld = withholding.reasons(live.active_counters())
+            counters, withheld = active.for_fleet(), withholding.reasons(active)
             retired = sorted(live.engine.validator.retired)
         rows = _rows_within(size, views, models)
         self._known = {(v.series, v.window.name): self._part(v, rows) for v in views}

@@ -34,9 +34,7 @@ class ResultsCollector(Collector):
 
     def collect(self) -> Iterable[Metric]:
         current = self._read()
-        with suppress(TooManySamples):
-            return self._families(current, None, self._most)
-        for worst in WORST[:-1]:
+        for worst in (None, *WORST[:-1]):
             with suppress(TooManySamples):
                 return self._families(current, worst, self._most)
         return self._families(current, WORST[-1], math.inf)
