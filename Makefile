@@ -2,8 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 GRAFANA := tests/deploy/grafana
+SERVERS := $(patsubst tests/servers/%.txt,build/servers/%/.installed,$(wildcard tests/servers/*.txt))
 
-.PHONY: demo test lint bench deploy generate
+# Tests start Python hundreds of times, and without bytecode each start takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench deploy generate servers
 
 demo: $(VENV)/.installed
 	$(BIN)/evalmon demo $(ARGS)
@@ -26,6 +30,14 @@ generate: deploy
 	$(BIN)/python -m scripts.keywords
 	$(BIN)/python -m docs.generate
 
+servers: $(SERVERS)
+
+# Each model server has an environment of its own, since their requirements clash.
+build/servers/%/.installed: tests/servers/%.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --requirements $<
+	touch $@
+
 $(GRAFANA)/node_modules: $(GRAFANA)/package.json
 	cd $(GRAFANA) && npm install --loglevel=error --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@
@@ -33,10 +45,13 @@ $(GRAFANA)/node_modules: $(GRAFANA)/package.json
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --editable '.[dev]'
 	touch $@

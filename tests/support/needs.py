@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,16 @@ def missing(reason):
 
 def program(name):
     return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def uv():
+    return shutil.which("uv", path=Path(sys.executable).parent) or program("uv")
+
+
+def model_server(name):
+    """The Python of its own environment, which tests share and so must not change."""
+    python = ROOT / "build/servers" / name / "bin/python"
+    return python if python.exists() else missing(f"{name} is not installed: run `make servers`")
 
 
 def reference_data():
