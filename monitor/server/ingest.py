@@ -110,9 +110,9 @@ class Ingestor:
         if key and len(key) > limit:
             raise Refused(400, f"the Idempotency-Key is longer than {limit} bytes (limits.name)")
         body = decompress(request.body, headers.get("content-encoding"), self._limits.request)
-        if not body or body.isspace():
-            raise Refused(400, "the body is empty. Send an object, an array or JSON Lines.")
         request.lines = as_json_lines(body, headers)
+        if request.lines.isspace():
+            raise Refused(400, "the body is empty. Send an object, an array or JSON Lines.")
 
     def _commit(self, group: list[_Request]) -> None:
         try:
