@@ -31,8 +31,9 @@ _SIGNS = {
     "data": "meta",
     "outputs": "model_name",
 }
-_OTHER_PARTS = ("eventMetadata", "response", "request", "predictions")
+_OTHER_PARTS = ("eventMetadata", "response", "request", "predictions", "model_version")
 _MODEL, _TIME, _ENVELOPE = (IMPLIED + role for role in ("model", "time", "envelope"))
+_VERSION = IMPLIED + "version"
 _SHAPES = 64  # of records, that are kept in mind
 
 
@@ -90,13 +91,15 @@ class _Opener:
         except (*MISSHAPEN, OverflowError) as error:
             events = [fault(server, error)]
         # What a logger or a container's log says about the line holds for each event in it.
-        time = row.get(_TIME)
+        time, version = row.get(_TIME), row.get("model_version")
         for own in events:
             own[_ENVELOPE] = server
             if model is not None:
                 own.setdefault(_MODEL, model)
             if time is not None:
                 own.setdefault(_TIME, time)
+            if version is not None:
+                own[_VERSION] = version
         if self._own.roles:
             first = row.get(kserve.FIRST)
             self._own.add_to(events, row, first if isinstance(first, int) else 0)
