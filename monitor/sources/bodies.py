@@ -1,26 +1,20 @@
 """The body of a request: an object, an array of them, JSON Lines, or a logger's CloudEvent."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import msgspec
 
 from monitor.errors import InputError
 from monitor.sources.json_arrays import one_event_a_line
-from monitor.sources.servers import kserve
-from monitor.sources.servers.events import MISSHAPEN, Event, event, fault
+from monitor.sources.servers.loggers import LOGGERS, logged
 from monitor.sources.text import Encoding, count_lines
-from monitor.units import KIB, MIB
+from monitor.units import MIB
 
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
-_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
-_encode = msgspec.json.encode
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 _PIECE = MIB  # decoded at once: as Python objects, lines take ten times their size
 _LARGE = 4 * MIB  # a list of all the items would take ten times as much
-_SLICE = 64 * KIB  # of a long response, which as one line could pass limits.line
-_KSERVE, _SELDON = "org.kubeflow.serving.", "io.seldon.serving."
 
 
 def as_json_lines(body: bytes, headers: Mapping[str, str]) -> bytes:
@@ -28,8 +22,8 @@ def as_json_lines(body: bytes, headers: Mapping[str, str]) -> bytes:
 
     The result is empty only where the body rightly holds no events.
     """
-    if "ce-type" in headers and (kind := headers["ce-type"]).startswith((_KSERVE, _SELDON)):
-        return b"" if kind.endswith(".request") else _encode_lines(_logged(kind, body, headers))
+    if "ce-type" in headers and headers["ce-type"].startswith(LOGGERS):
+        return _encode_lines(logged(body, headers))
     if body[:2] == b'{"' and 13 not in body:  # 13 is a carriage return, and 10 a newline
         return body if body.find(10) == len(body) - 1 else _ended(body)
     body = Encoding.of(body).decode(body)
@@ -72,30 +66,3 @@ def _flattened(body: bytes, in_array: bool) -> bytes:
         return b"".join(one_event_a_line("", blocks, in_array)).rstrip() + b"\n"
     except InputError:
         return body.rstrip() + b"\n"
-
-
-def _logged(kind: str, body: bytes, headers: Mapping[str, str]) -> list[Event]:
-    """The record with what its headers say. It is opened later, where the settings are known."""
-    server = "KServe" if kind.startswith(_KSERVE) else "Seldon"
-    # Seldon never uses a Ce-Id twice.
-    request = headers.get("ce-id" if server == "KServe" else "ce-requestid")
-    model = headers.get("ce-inferenceservicename")
-    try:
-        record = _decode_object(body)
-        record |= {name: value for name, value in headers.items() if name.startswith("ce-")}
-        record |= event(logger=server, id=request, time=headers.get("ce-time"), model=model)
-        if len(body) > 4 * _SLICE and ("outputs" in record or "predictions" in record):
-            return _sliced(record, len(body) // _SLICE)
-        return [record]
-    except MISSHAPEN as error:
-        return [fault(server, error) | event(envelope=server, model=model)]
-
-
-def _sliced(record: dict[str, Any], count: int) -> list[Event]:
-    """Each slice repeats the record's own fields, so those that are not short are left out."""
-    rows = "outputs" if "outputs" in record else "predictions"
-    short, room = {}, _SLICE
-    for size, name in sorted((len(_encode([n, v])), n) for n, v in record.items() if n != rows):
-        if (room := room - size) > 0:
-            short[name] = record[name]
-    return list(kserve.slices(short | {rows: record[rows]}, count))
