@@ -7,7 +7,7 @@ from typing import Any
 from monitor.settings.declare import one_of, pairs, setting, text
 from monitor.settings.group import Group
 
-ROLES = ("label", "score", "scores", "prediction", "time", "id", "model", "weight")
+ROLES = ("label", "score", "scores", "prediction", "time", "id", "model", "version", "weight")
 
 TIME_FORMATS = ("day-first", "month-first", "s", "ms", "us", "ns", "excel")
 

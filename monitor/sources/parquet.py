@@ -52,7 +52,8 @@ def _categorical_names(log: Any, settings: Settings) -> list[str]:
     """Texts with few distinct values are best left in the file's own dictionary."""
     texts = [f.name for f in log.schema_arrow if f.type in ("string", "large_string")]
     roles = find_roles(texts, settings.fields)
-    few = {name for role in ("label", "prediction", "model") for name in roles.get(role, ())}
+    repetitive = "label", "prediction", "model", "version"
+    few = {name for role in repetitive for name in roles.get(role, ())}
     return [name for name in texts if name in few or name in settings.segment_fields]
 
 
