@@ -36,6 +36,7 @@ from monitor.engine.model_records import (
     to_start_over,
 )
 from monitor.engine.retirement import excuse_stop
+from monitor.events.parsing import FieldReader
 from monitor.events.table import Table
 from monitor.events.validation import ValidationResult
 from monitor.store.database import Database, StoreUnavailable
@@ -69,13 +70,21 @@ class Transaction:
         self._database, self._live = database, live
         self.changes: list[Changes] = []
 
-    def ingest(self, table: Table) -> ValidationResult:
-        validated, changes = self._live.prepare(table)
+    def ingest(self, table: Table, reader: FieldReader | None = None) -> ValidationResult:
+        validated, changes = self._live.prepare(table, reader=reader)
         self.changes.append(changes)
         return validated
 
     def set_position(self, source: str, position: Any) -> None:
         self._database.execute("REPLACE INTO positions VALUES (?, ?)", [source, encode(position)])
+
+    def positions(self, pattern: str) -> dict[str, bytes]:
+        """As MessagePack, of the sources that match a glob, the last one set last."""
+        query = "SELECT source, position FROM positions WHERE source GLOB ? ORDER BY rowid"
+        return dict(self._database.execute(query, [pattern]).fetchall())
+
+    def drop_position(self, source: str) -> None:
+        self._database.execute("DELETE FROM positions WHERE source = ?", [source])
 
     def receipt(self, key: str) -> bytes | None:
         """What an earlier request with this idempotency key was answered."""

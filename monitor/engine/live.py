@@ -80,9 +80,12 @@ class LiveEngine:
                 self.joiner.log.committed()
 
     def prepare(
-        self, table: Table, arrivals: Ints | None = None
+        self, table: Table, arrivals: Ints | None = None, reader: FieldReader | None = None
     ) -> tuple[ValidationResult, Changes]:
-        """Reads, validates and joins. Windows and counters stay as they are until `apply`."""
+        """Reads, validates and joins. Windows and counters stay as they are until `apply`.
+
+        `reader` is for a table that the models' schemas do not describe.
+        """
         now = self.clock()
 
         def came_at(lines: Ints) -> Ints:
@@ -90,7 +93,7 @@ class LiveEngine:
                 return np.full(len(lines), now)
             return np.asarray(arrivals.take(lines - table.lines[0], mode="clip"))
 
-        parsed_table = self._reader(table.source).read(
+        parsed_table = (reader or self._reader(table.source)).read(
             table, (now, now if arrivals is None else arrivals)
         )
         with self.lock:
