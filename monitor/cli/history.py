@@ -20,9 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_url(parser, "the sidecar or fleet")
     add = parser.add_argument
     when = "a duration back from now, or a time such as 2027-01-02T10:00Z"
-    add("--since", metavar="WHEN", help=f"{when} (default: all that is kept)")
-    add("--until", metavar="WHEN", help="the same, for the end (default: now)")
-    # Under names of their own, since the settings `step` and `format` are a replay's.
+    # Under names of their own, since the settings of these names are a replay's.
+    add("--since", dest="start", metavar="WHEN", help=f"{when} (default: all that is kept)")
+    add("--until", dest="end", metavar="WHEN", help="the same, for the end (default: now)")
     add("--step", dest="size", metavar="S", help="a duration or a number of events (1d)")
     add("--model", metavar="NAME", help="only this model (default: all)")
     add(
@@ -36,8 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    query = {name: getattr(arguments, name) for name in ("since", "until", "model", "segment")}
-    query["step"] = arguments.size
+    query = {name: getattr(arguments, name) for name in ("model", "segment")}
+    query |= {"since": arguments.start, "until": arguments.end, "step": arguments.size}
     # Not checked against Result, which would drop the keys of a newer release.
     answer = ask(arguments, settings, "GET /v1/history", query, list[dict[str, Any]])
     results = cast(list[Result], answer)

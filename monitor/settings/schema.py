@@ -101,6 +101,8 @@ class Settings(
 
 def _memory() -> int:
     """The machine's, or the container's where that is less."""
+    if not hasattr(os, "sysconf"):  # Windows
+        return 8192 * MIB
     sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     with suppress(OSError, ValueError):
         sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))

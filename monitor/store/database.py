@@ -1,6 +1,5 @@
 """Opens the SQLite file, for one process at a time, and never harms one that it cannot read."""
 
-import fcntl
 import math
 import os
 import sqlite3
@@ -38,6 +37,8 @@ class StoreUnavailable(Exception):
 
 class Database:
     def __init__(self, folder: Path) -> None:
+        import fcntl  # which Windows lacks; a Monitor imports this module, but has no database
+
         self.file = folder / FILE_NAME
         self._copier: _LogCopier | None = None
         try:
