@@ -27,7 +27,7 @@ def store_predictions(
             if kind == "waiting" and own.position is not None and own.position.max() >= 0:
                 names.append("position")
             columns = {name: getattr(own, name) for name in names if name in own.columns()}
-            for field, values in zip(segments, own.segments, strict=True):
+            for field, values in zip(segments, own.segments, strict=False):
                 if any(values.values):
                     columns[_SEGMENT + field] = _texts(values)
             yield Owner(model, epoch, kind), columns | _scores(own)  # type: ignore[arg-type]
