@@ -71,6 +71,11 @@ class JoinLog:
     def models(self) -> set[str]:
         return self._pages.models
 
+    def as_bytes(self) -> bytes:
+        """The whole of its database, as SQLite's `deserialize` takes it."""
+        self._database.commit()
+        return self._database.serialize()
+
     def find(self, ids: Ids) -> list[Records]:
         """The records that stand for these ids, and perhaps for others with the same hash."""
         addresses = self._index.find(_hashes(ids))
