@@ -1,8 +1,8 @@
 """A log's unmatched rows, grouped by id, in memory that does not grow with the log."""
 
-import os
 import pickle
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -41,6 +41,7 @@ class Partitions(Generic[Key]):
         self._size = self._kept = 0  # bytes that are yet to be split, and split but not on disk
         self._pieces: list[list[_Piece]] = [[] for _ in range(1 << bits)]
         self._file: IO[bytes] | None = None
+        self._reading = threading.Lock()
         self._end = 0  # of the file
 
     def add(self, stream: Key, rows: Rows) -> None:
@@ -115,7 +116,9 @@ class Partitions(Generic[Key]):
     def _read(self, bounds: list[int]) -> Rows:
         assert self._file
         first = bounds[0]
-        data = memoryview(os.pread(self._file.fileno(), bounds[-1] - first, first))
+        with self._reading:  # Windows has no os.pread
+            self._file.seek(first)
+            data = memoryview(self._file.read(bounds[-1] - first))
         pickled, *arrays = (data[start - first : stop - first] for start, stop in pairwise(bounds))
         return pickle.loads(pickled, buffers=arrays)  # type: ignore[no-any-return]
 
