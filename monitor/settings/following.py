@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from monitor.errors import InputError
 from monitor.settings.declare import pairs, path, setting, several, text
 from monitor.settings.group import Group
+from monitor.units import MIB
 
 _MOST_PARTITIONS = 100_000
+KAFKA_BUFFERS = 64 * MIB  # of a topic with a backlog: the client's queue, and six brokers' answers
 
 
 class Replica(NamedTuple):
@@ -101,3 +103,9 @@ class SourceSettings(Group):
         repeatable=True,
     )
     kafka: Kafka = Kafka()
+
+    @property
+    def buffers(self) -> int:
+        """The memory that the sources hold, outside the engine."""
+        urls = (name for name in self.sources if name.startswith("kafka://"))
+        return KAFKA_BUFFERS * sum(url.split("/", 3)[-1].count(",") + 1 for url in urls)

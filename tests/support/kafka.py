@@ -32,17 +32,18 @@ def _library():
 class Cluster:
     """A context manager. The mock keeps about 5 MB a partition, and older messages vanish."""
 
-    def __init__(self):
+    def __init__(self, size=1, **producing):
         self.brokers, self._mock = os.environ.get("EVALMON_TEST_KAFKA"), None
         if not self.brokers:
             self._c = c = _library()
             options = ctypes.c_void_p(c.rd_kafka_conf_new())
             c.rd_kafka_conf_set(options, b"log_level", b"0", None, ctypes.c_size_t(0))
             self._client = ctypes.c_void_p(c.rd_kafka_new(0, options, None, ctypes.c_size_t(0)))
-            self._mock = ctypes.c_void_p(c.rd_kafka_mock_cluster_new(self._client, 1))
+            self._mock = ctypes.c_void_p(c.rd_kafka_mock_cluster_new(self._client, size))
             self.brokers = c.rd_kafka_mock_cluster_bootstraps(self._mock).decode()
         options = {"bootstrap.servers": self.brokers, "log_level": 0, "enable.idempotence": True}
-        self.producer = confluent_kafka.Producer(options | {"reconnect.backoff.max.ms": 200})
+        options["reconnect.backoff.max.ms"] = 200
+        self.producer = confluent_kafka.Producer(options | producing)
 
     def __enter__(self):
         return self

@@ -9,8 +9,11 @@ from monitor.settings.following import Kafka
 _DEFAULTS = {
     "client.id": "evalmon",
     "group.id": "evalmon",  # the client demands one, but the group is never joined
-    "queued.max.messages.kbytes": "16384",
-    "fetch.max.bytes": "8388608",
+    # Each broker answers with this much, compressed, however full the queue has become meanwhile.
+    # In memory it may take 30 times as much. settings.following.KAFKA_BUFFERS rests on these three.
+    "fetch.max.bytes": "262144",
+    "queued.max.messages.kbytes": "4096",
+    "queued.min.messages": "20000",
     "fetch.queue.backoff.ms": "10",
     "fetch.wait.max.ms": "200",
     "reconnect.backoff.max.ms": "2000",
@@ -20,6 +23,7 @@ _FIXED = {
     "auto.offset.reset": "earliest",
     "enable.auto.commit": "false",
     "enable.partition.eof": "false",
+    "message.max.bytes": "1000",  # it limits no message that is read, but fetches may not be smaller
 }
 _SECRET = re.compile(r"password|secret|passphrase|\.pem$|\.config$|token")
 
