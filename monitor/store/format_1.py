@@ -32,7 +32,9 @@ def migrate(database: sqlite3.Connection) -> None:
             kinds[number] = "blocks" if is_labelled else "predictions"
             block = encode(_events(old["events"]))
         put(database, "blocks", number, block)
+    arrivals = []
     for number, old in _rows(database, "journal"):
+        arrivals.append(old["now"])
         batches, predictions = (_by_model(old[key]) for key in ("batches", "predictions"))
         rest: Any = old["segments"], _counters(old["counters"]), old["serial"], {}
         put(
@@ -59,6 +61,18 @@ def migrate(database: sqlite3.Connection) -> None:
             counters.join["damaged"] = {"": damaged} if damaged else {}
             engine = records.StoredEngine(counters, old["serial"], old["epochs"], compared)
             put(database, "state", name, encode(engine))
+            for kind in ("last_arrival", "last_label"):
+                arrivals += old["counters"][kind].values()
+    _date_kafka_offsets(database, max(arrivals, default=-1) // 1000)
+
+
+def _date_kafka_offsets(database: sqlite3.Connection, latest: int) -> None:
+    """Format 1 kept neither a leader's epoch nor a timestamp. But no message that it counted was
+    written after its last event came, which was at `latest`, in ms."""
+    query = "SELECT source, position FROM positions WHERE source LIKE 'kafka %'"
+    for source, offset in database.execute(query).fetchall():
+        bookmark = encode([msgpack.decode(offset), -1, latest])
+        database.execute("REPLACE INTO positions VALUES (?, ?)", [source, bookmark])
 
 
 def _rows(database: sqlite3.Connection, table: str) -> Any:

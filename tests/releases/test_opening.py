@@ -91,7 +91,7 @@ def test_idempotency_keys_and_kafka_offsets_are_kept(release, tmp_path, sidecar)
     running.stop()
     with closing(sqlite3.connect(store)) as database:
         rows = database.execute("SELECT position FROM positions WHERE source LIKE 'kafka %'")
-        offsets = [msgspec.msgpack.decode(position) for (position,) in rows]
+        offsets = [msgspec.msgpack.decode(position)[0] for (position,) in rows]
     assert sum(offsets) == recorded(release)["kafka"]["messages"]
 
 
