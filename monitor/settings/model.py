@@ -6,6 +6,11 @@ from monitor.settings.evaluation import WindowSettings
 from monitor.settings.floors import FloorSettings
 from monitor.settings.group import Group
 from monitor.settings.joining import JoinSettings
+from monitor.units import HOUR
+
+VERSION = "model_version"  # the segment that the role `version` fills
+# Versions that answer an id within this time answer one request. Else the id is used again.
+ONE_REQUEST = HOUR
 
 
 class ScoreSettings(Group):
