@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from monitor.arrays import Array
+from monitor.arrays import Array, run_starts
 from monitor.events.batch import Rows
 from monitor.ids import quickly_hashed
 from monitor.units import MIB
@@ -20,39 +20,39 @@ Key = TypeVar("Key", bound=Hashable)
 
 PART = 32 * MIB  # the most that is joined at once
 
-_KEPT = 4  # times as much of a part that is split again stays in memory
-_BITS = 5  # of the hash, for each split, at most
-_SPLITS = 4  # past these, it is one id that has all the rows
+# Bits of the hash by which rows are split. Few are quickest, until the parts grow too large and
+# would have to be split again.
+_COARSE, _FINE = 5, 8
+_MOST = 20  # past these, it is one id that has all the rows
 
 
-class _Piece(NamedTuple):
-    stream: Hashable
+class _Piece(NamedTuple, Generic[Key]):
+    stream: Key
     size: int
-    content: Rows | list[int]  # or where its parts start in the file, and where the last one ends
+    bits: int
+    prefix: int  # the first `bits` of its rows' hashes
+    load: Callable[[], Rows]
 
 
 class Partitions(Generic[Key]):
     """The first half of a Grace hash join (Kitsuregawa and others, 1983)."""
 
-    def __init__(self, part_size: int = PART, splits: int = 1, bits: int = _BITS) -> None:
-        self._part_size, self._splits, self._bits = part_size, splits, bits
-        self._room = part_size * (_KEPT if splits > 1 else 1)
+    def __init__(self, part_size: int = PART, bits: int = _COARSE) -> None:
+        self._part_size, self._bits = part_size, bits
         self._held: dict[Key, list[Rows]] = defaultdict(list)
-        self._size = self._kept = 0  # bytes that are yet to be split, and split but not on disk
-        self._pieces: list[list[_Piece]] = [[] for _ in range(1 << bits)]
-        self._file: IO[bytes] | None = None
-        self._reading = threading.Lock()
-        self._end = 0  # of the file
+        self._size = self._total = 0  # bytes that are yet to be split, and that have been
+        self._pieces: list[_Piece[Key]] = []
+        self._spill: _Spill | None = None
 
     def add(self, stream: Key, rows: Rows) -> None:
         self._held[stream].append(rows)
         self._size += rows.nbytes
-        if self._size > self._part_size // 6:
+        if self._size > self._part_size // (1 if self._bits == _FINE else 6):
             self._split()
 
     @property
     def is_large(self) -> bool:
-        return any(self._pieces)
+        return bool(self._total)
 
     def parts(self) -> Iterator[Callable[[], dict[Key, list[Rows]]]]:
         """For each part, a call that any thread may make for its rows, in the order given."""
@@ -60,46 +60,66 @@ class Partitions(Generic[Key]):
             yield lambda: self._held
             return
         self._split()
-        while self._pieces:
-            if not (pieces := self._pieces.pop()):
-                continue
-            size = sum(piece.size for piece in pieces)
-            if size <= self._part_size or self._splits == _SPLITS:
-                yield partial(self._load, pieces)
+        yield from self._parts(self._pieces, _COARSE)
+
+    def _parts(
+        self, pieces: list[_Piece[Key]], bits: int
+    ) -> Iterator[Callable[[], dict[Key, list[Rows]]]]:
+        """Empties `pieces`, which are split by `bits` at least."""
+        parts: dict[int, list[_Piece[Key]]] = defaultdict(list)
+        for piece in pieces:
+            parts[piece.prefix >> piece.bits - bits].append(piece)
+        pieces.clear()
+        for prefix in sorted(parts):
+            own = parts.pop(prefix)
+            size, is_mixed = sum(piece.size for piece in own), own[-1].bits > bits
+            if not is_mixed and (size <= self._part_size or bits >= _MOST):
+                yield partial(_loaded, own)
                 continue
             # No finer than is needed: each part has a cost of its own.
-            bits = min((2 * size // self._part_size).bit_length(), _BITS)
-            finer = Partitions[Key](self._part_size, self._splits + 1, bits)
-            for piece in pieces:
-                for stream, [rows] in self._load([piece]).items():
-                    finer.add(stream, rows)
-            yield from finer.parts()
-
-    def __del__(self) -> None:
-        if self._file:
-            self._file.close()
+            needed = bits + min((2 * size // self._part_size).bit_length(), _COARSE)
+            finer = Partitions[Key](self._part_size, more := _FINE if is_mixed else needed)
+            for piece in own:
+                if piece.bits == bits:
+                    finer.add(piece.stream, piece.load())
+            finer._split()
+            finer._pieces += [piece for piece in own if piece.bits > bits]
+            yield from self._parts(finer._pieces, more)
 
     def _split(self) -> None:
         for stream, parts in self._held.items():
             rows = type(parts[0]).concat(parts)
-            own = (scattered(rows) >> (64 - _BITS * self._splits)).astype(np.uint8)
-            own %= 1 << self._bits
-            rows, start = rows[own.argsort(kind="stable")], 0
-            is_kept = self._kept + rows.nbytes <= self._room
-            self._kept += rows.nbytes * is_kept
-            for part, stop in enumerate(np.bincount(own).cumsum().tolist()):
-                if piece := rows[start:stop]:
-                    content = piece if is_kept else self._written(piece)
-                    self._pieces[part].append(_Piece(stream, piece.nbytes, content))
-                start = stop
+            prefixes = scattered(rows) >> 64 - self._bits
+            order = prefixes.astype(np.uint8).argsort(kind="stable")
+            rows, prefixes = rows[order], prefixes.take(order)
+            for start, stop in pairwise([*run_starts(prefixes).tolist(), len(rows)]):
+                piece = rows[start:stop]
+                load = self._kept(piece)
+                self._pieces.append(
+                    _Piece(stream, piece.nbytes, self._bits, int(prefixes[start]), load)
+                )
         self._held, self._size = defaultdict(list), 0
-        if self._file:
-            self._file.flush()
+        if self._total > self._part_size << self._bits:
+            self._bits = max(self._bits, _FINE)
 
-    def _written(self, rows: Rows) -> list[int]:
-        """Its arrays follow the pickle, so that they need not be copied out of it."""
-        # The file has no name and ends with the process, so nobody else writes what is read.
-        self._file = self._file or tempfile.TemporaryFile("w+b", MIB, prefix="evalmon-")  # noqa: SIM115
+    def _kept(self, rows: Rows) -> Callable[[], Rows]:
+        self._total += rows.nbytes
+        if self._total <= self._part_size * 5 // 4:
+            return lambda: rows
+        self._spill = self._spill or _Spill()
+        return partial(self._spill.read, self._spill.write(rows))
+
+
+class _Spill:
+    """The file has no name and ends with the process, so nobody else writes what is unpickled."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile("w+b", MIB, prefix="evalmon-")  # noqa: SIM115
+        self._lock, self._end = threading.Lock(), 0
+
+    def write(self, rows: Rows) -> list[int]:
+        """Returns where the pickle and its arrays start, and where the last one ends. The arrays
+        are apart, so that they need not be copied out of it. No write may follow a read."""
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(rows, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
         sizes = [self._file.write(pickled), *(self._file.write(each.raw()) for each in arrays)]
@@ -107,20 +127,24 @@ class Partitions(Generic[Key]):
         self._end = bounds[-1]
         return bounds
 
-    def _load(self, pieces: list[_Piece]) -> dict[Key, list[Rows]]:
-        streams = defaultdict(list)
-        for stream, _, content in pieces:
-            streams[stream].append(content if isinstance(content, Rows) else self._read(content))
-        return streams  # type: ignore[return-value]
-
-    def _read(self, bounds: list[int]) -> Rows:
-        assert self._file
+    def read(self, bounds: list[int]) -> Rows:
         first = bounds[0]
-        with self._reading:  # Windows has no os.pread
-            self._file.seek(first)
-            data = memoryview(self._file.read(bounds[-1] - first))
+        with self._lock:  # past the buffer, which would read ahead into other parts
+            self._file.flush()
+            self._file.raw.seek(first)
+            data = memoryview(self._file.raw.read(bounds[-1] - first))
         pickled, *arrays = (data[start - first : stop - first] for start, stop in pairwise(bounds))
         return pickle.loads(pickled, buffers=arrays)  # type: ignore[no-any-return]
+
+    def __del__(self) -> None:
+        self._file.close()
+
+
+def _loaded(pieces: list[_Piece[Key]]) -> dict[Key, list[Rows]]:
+    streams = defaultdict(list)
+    for piece in pieces:
+        streams[piece.stream].append(piece.load())
+    return streams
 
 
 def scattered(rows: Rows) -> Array:
