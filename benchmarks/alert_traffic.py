@@ -1,6 +1,7 @@
 """False alarms and delays of the alerts on dependent traffic, beside the three-sigma rule.
 
-python -m benchmarks.alert_traffic [real | ordered | simulated | busy] [--streams N] [FILE...]
+python -m benchmarks.alert_traffic [real | ordered | simulated | busy] [--streams N]
+    [--harmed N] [FILE...]
 """
 
 import argparse
@@ -41,24 +42,26 @@ def spans(lines: list[AlertEvent], events: int) -> list[tuple[int, int]]:
     return list(zip(ends[::2], ends[1::2], strict=False))
 
 
-def table(makers: dict[str, Make], streams: int) -> Iterator[str]:
+def table(makers: dict[str, Make], streams: int, harmed: int) -> Iterator[str]:
     yield (
         "| stream | false episodes a year (worst run) | three-sigma | events degraded (worst run) "
         f"| delay: {' | '.join(HARMS)} | flapping |\n" + "| --- " * 8 + "|"
     )
     rows = []
     for name, make in makers.items():
-        runs = np.array([_run(make, np.random.default_rng(seed)) for seed in range(streams)])
+        runs = np.array([_run(make, seed, seed < harmed) for seed in range(streams)])
         rows.append(runs)
         yield _row(name, runs)
     yield _row("all", np.concatenate(rows))
 
 
-def _run(make: Make, random: np.random.Generator) -> list[float]:
-    steady = make(random)
+def _run(make: Make, seed: int, with_harms: bool) -> list[float]:
+    steady = make(random := np.random.default_rng(seed))
     false, count, start = episodes(steady), len(steady), len(steady) // 3
     theirs = len(three_sigma_by_day(steady)) / steady.years
     row = [len(false) / steady.years, theirs, sum(end - begun for begun, end in false) / count]
+    if not with_harms:
+        return row + [np.nan] * (2 * len(HARMS) + 1)
     flaps = 0
     for harm in HARMS:
         harmed = steady.harmed(harm, start, random)
@@ -71,7 +74,7 @@ def _run(make: Make, random: np.random.Generator) -> list[float]:
 
 
 def _row(name: str, runs: np.ndarray) -> str:
-    (ours, theirs, degraded, *delays, flaps), worst = runs.mean(axis=0), runs.max(axis=0)
+    (ours, theirs, degraded, *delays, flaps), worst = np.nanmean(runs, axis=0), runs.max(axis=0)
     pairs = np.exp(delays).reshape(-1, 2)
     cells = [f"{own / peer:.2f} ({own:,.0f} events)" for own, peer in pairs]
     return (
@@ -117,16 +120,18 @@ def main() -> None:
     )
     parser.add_argument("files", nargs="*", type=Path, help="real logs of your own")
     parser.add_argument("--streams", type=int, default=20, help="runs of each")
+    parser.add_argument("--harmed", type=int, default=20, help="of those, that are harmed too")
     arguments = parser.parse_intermixed_args()
     files = arguments.files or sorted(REAL.glob("*.parquet"))
+    runs = arguments.streams, arguments.harmed
     if arguments.part == "ordered":
         lines = ordered(files)
     elif arguments.part == "busy":
         lines = busy(arguments.streams)
     elif arguments.part == "simulated":
-        lines = table({name: each.whole for name, each in SIMULATED.items()}, arguments.streams)
+        lines = table({name: each.whole for name, each in SIMULATED.items()}, *runs)
     else:
-        lines = table({file.stem: Stream.read(file).steady for file in files}, arguments.streams)
+        lines = table({file.stem: Stream.read(file).steady for file in files}, *runs)
     for line in lines:
         print(line, flush=True)
 

@@ -24,11 +24,11 @@ TOLERATED, _LEAST = 0.25, 0.75  # shares of the drop
 # A confirming number fires only if the AUC has fallen too, by this share of its own margin.
 # Sampling does both at once far less often, so the percentile may pass its margin so many times
 # as often.
-_CONFIRMED, _LENIENCY = 0.5, 8
+_CONFIRMED, _LENIENCY = 0.5, 32
 # The likelihood has heavier tails than its margin allows for, as when a storm makes sure scores
 # wrong, and a mere recalibration lowers it too. So it must pass its margin by a factor, and the AUC
 # must have collapsed: by most of its lead over chance, and by more than small windows do by luck.
-_HEAVY, _COLLAPSED, _LEAST_COLLAPSE = 1.3, 2 / 3, 0.2
+_HEAVY, _COLLAPSED, _LEAST_COLLAPSE = 1.45, 2 / 3, 0.2
 
 _FEWEST_OF_A_CLASS, _FEWEST_EVENTS = 20, 64  # in the smallest window
 _SHORTEST_DAYS, _LONGEST_DAYS = 2 / 1440, 60
@@ -40,7 +40,7 @@ _RECALL_DAYS = 4
 # about this many separate chances. Measured, as are the next two.
 _CHANCES = 1.8
 # Student's degrees of freedom, for a swing's heavy tails. Longer windows average them away.
-_LEAST_FREEDOM, _FREEDOM_IN_A_DAY = 10, 20
+_LEAST_FREEDOM, _FREEDOM_IN_A_DAY = 10, 14
 # The swing that a young history is taken to have halves in variance over the first days, and is
 # gone after four weeks.
 _PRIOR_DAYS, _YOUNG_DAYS = 4, 28
@@ -176,9 +176,11 @@ def fit(
 
     level = metrics.values(known)
     drop = metrics.drops(level[0], settings.drop)
+    # Days that are too thin for a window teach nothing of the swing.
+    a_day = max(per_day, sizes[0]) if per_day else _UNTIMED_DAY
     prior, trial_prior = (
         _prior(level, metrics.events(total) / each) * metrics.young_swing**2
-        for each in (per_day or _UNTIMED_DAY, min(per_day or _UNTIMED_DAY, _UNTIMED_DAY))
+        for each in (a_day, min(a_day, _UNTIMED_DAY))
     )
     if not reference:
         proven = _proven(timeline, metrics, sizes, swing.variance + prior, per_day)
@@ -189,8 +191,9 @@ def fit(
     rests_on = metrics.events(metrics.usual) * known.events.sum(axis=1, keepdims=True)
     with_level = 1 + np.minimum(ratio(spans * metrics.usual.events.sum(), rests_on, 1.0), 1)
     rate = share * settings.rate(_pace(timeline, per_day)) * metrics.shares / len(sizes)
-    # A false episode lasts about as long as its window, so windows of weeks get less of the rate.
-    rate = rate * np.sqrt(np.minimum(7 * (per_day or np.inf) / sizes, 1))[:, None]
+    # A false episode lasts about as long as its window, so that of two weeks may come half as
+    # often as that of one.
+    rate = rate * np.minimum(7 * (per_day or np.inf) / sizes, 1)[:, None]
     z_window, z_day = _quantile(rate * sizes[:, None]), _quantile(rate * spans)
     learnt = _squared_reach(swing, sizes, per_day, z_window, z_day)
     reach = np.sqrt((learnt + z_day**2 * prior) * with_level)

@@ -32,13 +32,12 @@ class WatchedMetrics(Struct, frozen=True, dict=True):
     usual: BinnedCounts  # one row
 
     score_checks: ClassVar[tuple[str, ...]] = ("roc_auc", *CONFIRMING)  # a threshold plays no part
-    # The percentile's share is not spent: it seldom falls together with the AUC by chance.
     _weights: ClassVar = {
         "roc_auc": 0.4,
-        "balanced_accuracy": 0.2,
-        "recall": 0.2,
+        "balanced_accuracy": 0.15,
+        "recall": 0.15,
         LIKELIHOOD: 0.2,
-        PERCENTILE: 0.5,
+        PERCENTILE: 0.1,
     }
 
     @cached_property

@@ -267,9 +267,8 @@ def _unheard(times: Ints, events: Ints | None, corrected: int) -> None:
 
 def _commonest(sketches: Sequence[Sketch], sample: Sample) -> list[int]:
     """Two classes have one AUC: the positive one's, or else the rarer one's."""
-    support = sample.support(power=0).astype(float)
-    for sketch in sketches:
-        support[: sketch.classes] += sketch.support(power=0)
+    of_periods = BinnedCounts.of_sketches(sketches, sample.classes, {}).events.sum(axis=0)
+    support = sample.support(power=0) + of_periods
     order = [code for code in np.argsort(-support, kind="stable").tolist() if support[code]]
     if len(order) == 2:
         return [sample.positive or 0] if sample.positive in order else order[1:]

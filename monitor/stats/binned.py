@@ -112,7 +112,7 @@ class BinnedCounts(Struct, frozen=True, dict=True):
         """A row for each."""
         bins = np.zeros((len(sketches), len(edges), 2, _BINS))
         fitted = [code for code, own in edges.items() if _is_fitted(own)]
-        for row, sketch in enumerate(sketches):
+        for row, sketch in enumerate(sketches if fitted else ()):
             histograms = sketch.histograms(fitted)
             for place, (code, own) in enumerate(edges.items()):
                 if histogram := histograms.get(code):
