@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, Ints, distinct, is_among, order_by
+from monitor.arrays import Array, Bools, Ints, distinct, is_among, order_by
 from monitor.ids import Ids, hashed, is_given, numbered
+from monitor.settings.model import ONE_REQUEST, VERSION
 from monitor.store import join_pages
 from monitor.store.hash_index import HashIndex
 from monitor.store.join_pages import Columns, JoinPages, Owner, Records
@@ -31,6 +32,7 @@ CREATE INDEX join_by_age ON join_writes (model, first_page);
 CREATE INDEX join_by_time ON join_writes (model, time, position) WHERE time IS NOT NULL;
 """
 
+_VERSION = f"segment {VERSION}"  # a column
 _HASH = np.dtype("<u4")
 _A_WRITE = 2048  # records
 _A_TURN = 512  # writes, at most
@@ -190,6 +192,8 @@ class JoinLog:
                 continue
             np.maximum.at(last, firsts, addresses)
             stands = (last.take(firsts) == addresses) | ~is_given(ids)
+            if any(_VERSION in (each.rows.dtype.names or ()) for each in parts):
+                stands |= _of_other_versions(parts, firsts, addresses, stands)
             self._gone.append((_hashes(ids[~stands]), addresses[~stands]))
             owns = np.split(stands, np.cumsum([len(each.rows) for each in parts[:-1]], dtype=int))
             standing += [each.where(own) for each, own in zip(parts, owns, strict=True)]
@@ -208,6 +212,20 @@ class JoinLog:
             self.damaged[self._pages.owner(writes[0].layout)] += int(np.count_nonzero(lost))
             self._gone.append((hashes[lost], own[lost]))
             addresses = addresses[addresses < own[0]]
+
+
+def _of_other_versions(parts: list[Records], ids: Ints, addresses: Ints, is_last: Bools) -> Bools:
+    """Each version's last record of the request that an id's last record is of."""
+    versions = [
+        rows[_VERSION] if _VERSION in (rows.dtype.names or ()) else np.zeros(len(rows), "S8")
+        for _, rows, _ in parts
+    ]
+    _, keys = np.unique(ids * len(ids) + numbered(np.concatenate(versions)), return_inverse=True)
+    times = np.concatenate([each.rows["time"] for each in parts])
+    last, latest = np.zeros((2, len(ids)), np.int64)
+    np.maximum.at(last, keys, addresses)
+    latest[ids[is_last]] = times[is_last]
+    return np.asarray((last[keys] == addresses) & (abs(times - latest[ids]) <= ONE_REQUEST))
 
 
 def _hashes(ids: Ids) -> Array:
