@@ -167,7 +167,7 @@ def scrapes_under_load() -> Iterator[Row]:
 
 def joined() -> Iterator[Row]:
     waiting = int(os.environ.get("EVALMON_BENCHMARK_WAITING", 10_000_000))
-    pairs, random = min(500_000, waiting // 2), np.random.default_rng(0)
+    pairs, random = min(1_500_000, waiting // 2), np.random.default_rng(0)
     ids = random.integers(256, size=(waiting + 2 * pairs, 16), dtype=np.uint8)
 
     def body(rows: np.ndarray, rest: str) -> bytes:

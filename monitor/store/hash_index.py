@@ -1,6 +1,8 @@
 """From the hash of an id to the addresses that may hold it."""
 
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,10 @@ from monitor.arrays import Array, Ints, distinct, is_among, ranges
 LARGEST_RUN = 1 << 22  # entries
 
 _SMALLEST_RUN = 1 << 12
+_IN_BACKGROUND = 1 << 16
 _MAPPED_RUN = 1 << 20
 _GROWTH, _AT_ONCE = 2, 3
+_MOST_BEHIND = 16  # runs that are added while a merge is under way
 _MASKED = 5  # bits
 _GONE = 0xFFFFFFFF  # in place of an offset
 
@@ -26,6 +30,8 @@ class HashIndex:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._runs: list[_Run] = []
+        self._thread = ThreadPoolExecutor(1, "index")
+        self._merging: tuple[slice, Future[_Run]] | None = None  # those runs serve meanwhile
 
     def add(self, hashes: Array, addresses: Ints) -> None:
         if not len(hashes):
@@ -33,16 +39,17 @@ class HashIndex:
         base = int(addresses[0])
         entries = hashes.astype(np.uint64) << 32 | (addresses - base).view(np.uint64)
         entries.sort()
-        parts, size = [(base, entries)], len(entries)
-        while count := self._to_merge(size, int(addresses[-1])):
-            for _ in range(count):
-                parts.append((base := self._runs[-1].base, self._runs.pop().remaining()))
-                size += len(parts[-1][1])
-        if len(parts) > 1:
-            entries = np.concatenate([own + np.uint64(start - base) for start, own in parts])
-            del parts
-            entries.sort(kind="stable")  # which merges sorted stretches in linear time
         self._runs.append(_Run(base, entries, self._folder))
+        if self._merging:
+            merged, run = self._merging
+            if not run.done() and len(self._runs) - merged.stop < _MOST_BEHIND:
+                return
+            self._finish_merge()
+        last = slice(self._first_to_merge(int(addresses[-1])), len(self._runs))
+        if sum(run.size for run in self._runs[last]) < _IN_BACKGROUND:
+            self._runs[last] = [self._merged(self._runs[last])]
+        elif last.start < last.stop - 1:
+            self._merging = last, self._thread.submit(self._merged, self._runs[last])
 
     def find(self, hashes: Array) -> Ints:
         """In ascending order, each once."""
@@ -51,6 +58,7 @@ class HashIndex:
         return distinct(np.concatenate([np.empty(0, np.int64), *found]))
 
     def remove(self, hashes: Array, addresses: Ints) -> None:
+        self._finish_merge()
         keys, addresses = distinct(hashes).astype(np.uint64), np.sort(addresses)
         for number, run in enumerate(self._runs):
             places = run.places(keys)
@@ -60,16 +68,35 @@ class HashIndex:
                 self._runs[number] = _Run(run.base, run.remaining(), self._folder)
         self._runs = [run for run in self._runs if run.size]
 
-    def _to_merge(self, size: int, last_address: int) -> int:
-        """How many of the last runs join a new one: a few at once, so that none is copied often."""
-        count, total = 0, size
-        for run in reversed(self._runs):
-            if run.size >= max(_GROWTH * size, _SMALLEST_RUN) or last_address - run.base >= _GONE:
-                break
-            if (total := total + run.size) > LARGEST_RUN:
-                break
-            count += 1
-        return count if count >= _AT_ONCE or size < _SMALLEST_RUN or total > LARGEST_RUN else 0
+    def _first_to_merge(self, last_address: int) -> int:
+        """The last runs become one: a few at once, so that none is copied often."""
+        first, size = len(self._runs) - 1, self._runs[-1].size
+        while True:
+            count, total = 0, size
+            for run in reversed(self._runs[:first]):
+                is_far = last_address - run.base >= _GONE
+                if is_far or run.size >= max(_GROWTH * size, _SMALLEST_RUN):
+                    break
+                if (total := total + run.size) > LARGEST_RUN:
+                    break
+                count += 1
+            if not (count and (count >= _AT_ONCE or size < _SMALLEST_RUN or total > LARGEST_RUN)):
+                return first
+            first -= count
+            size = sum(run.size for run in self._runs[first:])
+
+    def _merged(self, runs: list["_Run"]) -> "_Run":
+        if len(runs) == 1:
+            return runs[0]
+        base = runs[0].base
+        entries = np.concatenate([run.remaining() + np.uint64(run.base - base) for run in runs])
+        entries.sort(kind="stable")  # which merges sorted stretches in linear time
+        return _Run(base, entries, self._folder)
+
+    def _finish_merge(self) -> None:
+        if self._merging:
+            (merged, run), self._merging = self._merging, None
+            self._runs[merged] = [run.result()]
 
 
 class _Run:
@@ -113,7 +140,9 @@ class _Run:
 
 
 def _mapped(values: Array, folder: Path | None) -> Array:
-    with tempfile.TemporaryFile(dir=folder) as file:
+    """On a full disk they stay in memory: the store is about to say so, and the index must hold."""
+    with suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
         file.write(values.data)
         file.flush()
         return np.asarray(np.memmap(file, values.dtype, mode="r+"))
+    return values
