@@ -15,6 +15,7 @@ from monitor.alerts.metrics import ALL_CLASSES, Key
 from monitor.alerts.state import Episode, Mark, Transition
 from monitor.arrays import Bools, Floats
 from monitor.errors import printable
+from monitor.settings.model import VERSION
 from monitor.stats.alert_status import AlertEvent, AlertStatus, Check
 from monitor.units import NO_TIME, format_time
 
@@ -30,7 +31,7 @@ class Subject(NamedTuple):
     model: str
     segment: dict[str, str]
     classes: Sequence[str]  # by code
-    segment_to_blame: dict[str, str]
+    to_blame: dict[str, str]  # a segment, a version, or both
 
 
 def status_of(detector: Detector, subject: Subject) -> AlertStatus:
@@ -98,12 +99,13 @@ def _finding(
     falls = np.nan_to_num(baseline.usual[scale] - values).clip(0)
     by_class = baseline.metrics.columns("recall" if key.code == ALL_CLASSES else key.metric)
     codes = [own.code for own, counts in zip(keys, by_class, strict=True) if counts]
-    cause, where = subject.segment_to_blame, ""
-    if cause:
-        where = "".join(f", mostly in {field} = {value}" for field, value in cause.items())
+    cause = dict(subject.to_blame)
+    where = f", with version {cause[VERSION]}" if VERSION in cause else ""
+    if segments := [f", mostly in {f} = {value}" for f, value in cause.items() if f != VERSION]:
+        where += "".join(segments)
     elif len(codes) > 1 and falls[by_class].max() > MOST * falls[by_class].sum():
-        cause = {"class": subject.classes[codes[int(falls[by_class].argmax())]]}
-        where = f", mostly in class {cause['class']}" * (key.code == ALL_CLASSES)
+        cause["class"] = subject.classes[codes[int(falls[by_class].argmax())]]
+        where += f", mostly in class {cause['class']}" * (key.code == ALL_CLASSES)
     since = time_of(episode.onset.time)
     when = in_words(episode.onset)
     return {

@@ -8,6 +8,7 @@ from monitor.cli.remote import add_url, ask
 from monitor.errors import printable
 from monitor.outputs.records import CsvColumns, write_csv, write_json
 from monitor.outputs.table import write_series
+from monitor.outputs.version_table import versions_began
 from monitor.settings import Settings
 from monitor.settings.serving import TokenSettings
 from monitor.stats.result import Result
@@ -46,9 +47,13 @@ def run(arguments: Namespace, settings: Settings) -> int:
     elif arguments.form == "json":
         write_json(results, sys.stdout)
     elif arguments.form == "csv":
-        write_csv(results, CsvColumns.of_result(results[0]), sys.stdout)
+        columns = CsvColumns.of_result(results[0])
+        has_marks = any("versions_began" in each for each in results)
+        write_csv(results, columns._replace(versions_began=has_marks), sys.stdout)
     else:
         write_series(results, sys.stdout)
+        if lines := list(versions_began(results)):
+            print("", *lines, sep="\n")
     withheld = {each["model"]: each["withheld"] for each in results if "withheld" in each}
     for model, why in withheld.items():
         print(printable(f"The results of {model!r} are withheld: {why}"), file=sys.stderr)

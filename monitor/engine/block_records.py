@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from monitor.engine.blocks import Block, CompactedBlock
 from monitor.engine.counters import Cause, Counters
-from monitor.events.batch import Batch, BinaryScore
+from monitor.events.batch import Batch, BinaryScore, without_empty_version
 from monitor.events.categorical import Categorical
 from monitor.ids import ids_of
 from monitor.store.records import StoredBlock, StoredCounters, StoredEvents, StoredSketch
@@ -80,4 +80,4 @@ def with_segments(events: Batch, stored: Sequence[str], wanted: Sequence[str]) -
     """The segments of today's settings, from those of the settings that stored the events."""
     columns = dict(zip(stored, events.segments, strict=False))
     unknown = Categorical.constant(None, len(events))
-    return events.but(segments=tuple(columns.get(field, unknown) for field in wanted))
+    return events.but(segments=without_empty_version([columns.get(f, unknown) for f in wanted]))

@@ -109,7 +109,8 @@ def restore(
             restore_drift(live.drift, record, blocks)
         elif isinstance(record, StoredSeries) and record.model not in restarted:
             series = restore_series(live.engine, record, blocks)
-            if any(field not in series.settings.segments for field, _ in record.segment):
+            is_unwanted = any(field not in series.settings.segments for field, _ in record.segment)
+            if is_unwanted and series.version is None:
                 live.engine.drop(series.key)
     return Saved({block: number for number, block in blocks.items()}, dict.fromkeys(state, b""))
 

@@ -1,4 +1,4 @@
-"""Compares live models, in each window."""
+"""Compares live models, or versions of one, in each window."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from monitor.engine.blocks import WindowSlice, sample_of
-from monitor.engine.matching import as_pairs, model_sample
+from monitor.engine.matching import as_pairs, model_sample, notes_on_times
 from monitor.engine.pairing_buffer import MatchedEvents, PairingBuffer, WindowPairs, events_of
+from monitor.engine.versions import model_and_version, of_version, segment_of
 from monitor.engine.view import View
 from monitor.errors import InputError
 from monitor.events.batch import Batch
@@ -23,7 +24,7 @@ _NO_CLASSES = ClassList(("",), (0,), None)  # a sample needs one; no real class 
 
 
 class _ModelState(Struct, frozen=True):
-    """One model at one moment."""
+    """One model, or one version of it, at one moment."""
 
     name: str
     views: dict[str, View]  # by window; none before its first labelled event
@@ -58,28 +59,17 @@ class LiveComparisons:
 
     def observe(self, model: str, batch: Batch) -> None:
         """Labelled events and corrections."""
-        if model in self._buffers and not self._settings.unpaired:
-            self._buffers[model].add(batch)
+        for name, version in self._sides_of(model) if not self._settings.unpaired else ():
+            if own := of_version(batch, self._settings.segment_fields, version):
+                self._buffers[name].add(own)
 
     def take(self, views: Sequence[View]) -> Callable[[], list[Comparison]]:
         """Runs under the engine's lock; what it returns does the work, outside it."""
-        models = {
-            name: _ModelState(
-                name,
-                {view.window.name: view for view in views if view.series == (name, ())},
-                self._classes[name].now() if name in self._classes else _NO_CLASSES,
-                self._settings.of_model(name).score_type,
-                buffer.contents(),
-                buffer.revision,
-                buffer.is_full,
-            )
-            for name, buffer in self._buffers.items()
-        }
-        return partial(self._compare, models)
+        return partial(self._compare, {name: self._state(name, views) for name in self._buffers})
 
     def forget(self, model: str) -> None:
-        if model in self._buffers:
-            self._buffers[model] = PairingBuffer(self._settings.compare_memory)
+        for name, _ in self._sides_of(model):
+            self._buffers[name] = PairingBuffer(self._settings.compare_memory)
 
     def events(self) -> dict[str, Batch]:
         """Those that are kept for pairing, by model."""
@@ -91,8 +81,29 @@ class LiveComparisons:
         for model in self._buffers.keys() & events.keys() if not self._settings.unpaired else ():
             self._buffers[model].extend(events[model])
 
+    def _side(self, name: str, *models: str) -> tuple[str, str | None]:
+        return model_and_version(name, [*self._classes, *self._settings.models, *models])
+
+    def _sides_of(self, model: str) -> list[tuple[str, str | None]]:
+        """The compared names that stand for a model or for a version of it."""
+        sides = {name: self._side(name, model) for name in self._buffers if name.startswith(model)}
+        return [(name, version) for name, (own, version) in sides.items() if own == model]
+
+    def _state(self, name: str, views: Sequence[View]) -> _ModelState:
+        (model, version), buffer = self._side(name), self._buffers[name]
+        key = model, segment_of(version) if version else ()
+        return _ModelState(
+            name,
+            {view.window.name: view for view in views if view.series == key},
+            self._classes[model].now() if model in self._classes else _NO_CLASSES,
+            self._settings.of_model(model).score_type,
+            buffer.contents(),
+            buffer.revision,
+            buffer.is_full,
+        )
+
     def _shared_windows(self, a: str, b: str) -> list[Span]:
-        ours, theirs = (self._settings.of_model(model).windows for model in (a, b))
+        ours, theirs = (self._settings.of_model(self._side(name)[0]).windows for name in (a, b))
         return [window for window in dict.fromkeys(ours) if window in theirs]
 
     def _compare(self, models: dict[str, _ModelState]) -> list[Comparison]:
@@ -144,7 +155,10 @@ def _paired(
 
 
 def _unpaired(a: _ModelState, b: _ModelState, window: Span) -> Comparison:
-    return compare_events(a.unpaired(window), b.unpaired(window), paired=False)
+    comparison = compare_events(a.unpaired(window), b.unpaired(window), paired=False)
+    views = (side.views.get(window.name) for side in (a, b))
+    comparison["notes"] += notes_on_times(*(view.times() if view else None for view in views))
+    return comparison
 
 
 def _notes(chosen: WindowPairs, window: Span, is_full: bool) -> list[str]:

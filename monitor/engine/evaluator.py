@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from monitor.engine.absent_classes import absent_classes, without_classes
 from monitor.engine.counters import Counters
 from monitor.engine.floors import LiveFloors
+from monitor.engine.versions import Marks
 from monitor.engine.view import SeriesKey, View, evaluate
 from monitor.lazy import cached_property
 from monitor.settings import Settings
@@ -62,10 +63,16 @@ class LiveResults(Struct, frozen=True, dict=True):
     floors: list[FloorStatus]
     failures: dict[str, int]  # of evaluation, by model
     drift: Sequence[DriftStatus] = ()
+    versions: dict[str, Marks] = {}  # by model
 
     @cached_property
     def results(self) -> list[Result]:
-        return [window.result for window in self.windows]
+        """A model's only version would say again what the model's own results do."""
+        return [
+            result
+            for _, result, *_ in self.windows
+            if "version" not in result or len(self.versions.get(result["model"], ())) > 1
+        ]
 
 
 class _SlowEvaluation(NamedTuple):
@@ -123,6 +130,7 @@ class Evaluator:
                 floors,
                 dict(self._failures),
                 state.drift,
+                {view.series.model: view.versions for view in state.views if view.versions},
             )
             # Having waited for ingestion is no reason to serve old results.
             is_slow = (ended := time.monotonic()) - taken > _QUICK

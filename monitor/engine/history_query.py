@@ -2,15 +2,18 @@
 
 import heapq
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
 from monitor.engine.history_steps import Pieces, Step, settled
+from monitor.engine.versions import Marks
 from monitor.engine.view import View
 from monitor.errors import InputError, did_you_mean
 from monitor.events.instants import BAD_TIME, from_epoch, instant
@@ -18,8 +21,8 @@ from monitor.events.rejections import quote
 from monitor.settings.declare import number, text
 from monitor.settings.spans import Span, span
 from monitor.stats.catalog import Selection
-from monitor.stats.result import Result
-from monitor.units import NO_TIME, parse_duration
+from monitor.stats.result import Result, VersionBegan
+from monitor.units import NO_TIME, format_time, parse_duration
 
 T = TypeVar("T")
 When = str | timedelta | datetime | float
@@ -65,12 +68,13 @@ class HistoryQuery(Struct, frozen=True):
 
     def results(self, views: Sequence[View], selection: Selection) -> Iterator[Result]:
         """Oldest first. What is wrong with the question is raised before any is evaluated."""
-        every: list[list[tuple[Step, View]]] = []
+        every: list[list[tuple[Step, View, list[VersionBegan]]]] = []
         results = cells = 0
         for view in map(settled, self._chosen(views)):
             assert view.history
             steps = Pieces.of(view.history).steps(self.step)
-            every.append([(s, view) for s in steps if s.end > self.since and s.begin < self.until])
+            marked = zip(steps, repeat(view), _versions_began(steps, view.versions), strict=False)
+            every.append([m for m in marked if m[0].end > self.since and m[0].begin < self.until])
             results += len(every[-1])
             cells += len(every[-1]) * len(view.classes.names) ** 2
             if results > MOST_RESULTS or cells > _MOST_CELLS:
@@ -79,7 +83,7 @@ class HistoryQuery(Struct, frozen=True):
                     f"that is over {most:,} results. {_NARROW}, or name one model or segment."
                 )
         in_order = heapq.merge(*every, key=lambda each: each[0].end)
-        return (step.view(view).evaluate(selection) for step, view in in_order)
+        return (_result(step.view(view), began, selection) for step, view, began in in_order)
 
     def _chosen(self, views: Sequence[View]) -> list[View]:
         """A view of each series that is asked for."""
@@ -97,6 +101,20 @@ class HistoryQuery(Struct, frozen=True):
             _require("segment", wanted, {own["=" in wanted] for own in names.values() if own})
         wanted_any = set(self.segments).intersection
         return [series[key] for key, own in names.items() if not own or wanted_any(own)]
+
+
+def _result(view: View, began: list[VersionBegan], selection: Selection) -> Result:
+    result = view.evaluate(selection)
+    return result | {"versions_began": began} if began else result
+
+
+def _versions_began(steps: Sequence[Step], marks: Marks) -> list[list[VersionBegan]]:
+    """In each step, oldest first."""
+    began, ends = [list[VersionBegan]() for _ in steps], [step.end for step in steps]
+    for version, mark in sorted(marks.items(), key=lambda each: (each[1].began, each[1].position)):
+        if (place := bisect(ends, mark.began)) < len(steps) and steps[place].begin <= mark.began:
+            began[place].append({"version": version, "time": format_time(mark.began)})
+    return began
 
 
 def _require(what: str, name: str, known: set[str]) -> None:

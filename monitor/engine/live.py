@@ -23,7 +23,7 @@ from monitor.engine.join.doubts import join_doubt
 from monitor.engine.join.joiner import Joiner
 from monitor.engine.retirement import Retirement
 from monitor.engine.view import SeriesKey, View
-from monitor.events.batch import NO_CLASS, Batch
+from monitor.events.batch import NO_CLASS, Batch, versions_of
 from monitor.events.description import describe
 from monitor.events.parsing import FieldReader
 from monitor.events.reference import References
@@ -175,7 +175,8 @@ class LiveEngine:
                 series.forget(end := self._end(key.model, now))
                 series.buffer.merge()  # each block costs every window that is evaluated
                 idle = max([self.settings.segment_idle, *series.buffer.durations])
-                if key.segment and end - series.last_arrival > idle:
+                is_idle = key.segment and end - series.last_arrival > idle
+                if is_idle and not self.engine.is_compared(series):
                     self.engine.drop(key)
                 elif series.history and series.history.expires(
                     end - (self.settings.history.keep or 0)
@@ -319,7 +320,7 @@ class LiveEngine:
             if batch.retracts is not None:
                 late &= batch.retracts == NO_CLASS
             self.counters.late[model] += int(np.count_nonzero(late))
-        if series.settings.segments:
+        if series.settings.segments or versions_of(batch.segments, self.settings.segment_fields):
             (unsplit := self._unsplit[model]).append(batch)
             if len(unsplit) > _UNSPLIT_BATCHES or sum(map(len, unsplit)) > _UNSPLIT_EVENTS:
                 self._split(model, now)

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Ints, run_starts
-from monitor.engine.blocks import Block, WindowSlice, sample_of
+from monitor.engine.blocks import Block, Range, WindowSlice, sample_of
 from monitor.engine.window_parts import parts_of, times_of
 from monitor.events.batch import Batch
 from monitor.events.classes import ClassList
@@ -92,6 +92,13 @@ def as_pairs(a: Batch, b: Batch) -> tuple[Batch, Batch]:
     if a.time is not None and b.time is not None:
         time = np.maximum(a.time, b.time)
     return a.but(weight=weight, time=time), b.but(weight=weight, time=time)
+
+
+def notes_on_times(a: Range | None, b: Range | None) -> list[str]:
+    """For an unpaired test, from the first and the last time of each side."""
+    if not (a and b) or 2 * (min(a[1], b[1]) - max(a[0], b[0])) >= max(a[1] - a[0], b[1] - b[0]):
+        return []
+    return ["Their events are mostly of different times, so a change in traffic counts as well."]
 
 
 def _in_order(keys: Ints) -> tuple[Ints, Ints]:

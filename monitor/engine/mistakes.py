@@ -65,7 +65,7 @@ class Mistakes:
             is_inside = (wrong.times() >= end - window.duration) & (wrong.times() < end)
         order = np.lexsort([wrong.position, wrong.confidence])[::-1]
         wrong = wrong[order[is_inside[order]][: self._most]]
-        segments = dict(zip(self._fields, wrong.segments, strict=True))
+        segments = dict(zip(self._fields, wrong.segments, strict=False))
         return [
             {
                 "model": model,

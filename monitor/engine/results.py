@@ -30,6 +30,7 @@ class ResultHeader(NamedTuple):
     end: int | None
     seen: int
     events: int
+    version: str | None = None
 
 
 def build_results(
@@ -63,7 +64,7 @@ def build_results(
     bounds, lacking = np.ravel(counts.error_bound).tolist(), np.ravel(counts.unscored).tolist()
     rows = zip(headers, matrices, bounds, lacking, values, of_classes, strict=False)
     for header, matrix, error_bound, unscored, own, per_class in rows:
-        model, segment, window, end, seen, events = header
+        model, segment, window, end, seen, events, version = header
         result: Result = {
             "model": model,
             "segment": dict(segment),
@@ -81,6 +82,8 @@ def build_results(
             "intervals": {},
             "per_class_intervals": {},
         }
+        if version is not None:
+            result["version"] = version
         if selection.intervals:
             result["per_class_intervals"] = {name: {} for name in listed}
             for bounded in bounded_metrics(selection.metrics, stats):

@@ -17,6 +17,7 @@ from monitor.engine.history import A_STEP, History
 from monitor.engine.mistakes import Mistakes
 from monitor.engine.periods import COARSEST
 from monitor.engine.reference import ReferenceSample
+from monitor.engine.versions import Versions
 from monitor.engine.view import SeriesKey, View
 from monitor.engine.watch import Watch
 from monitor.events.batch import NO_CLASS, Batch
@@ -56,8 +57,12 @@ class Series:
         watch: Watch | None,
         reference: ReferenceSample | None,
         mistakes: Mistakes | None = None,
+        versions: Versions | None = None,
+        version: str | None = None,
     ) -> None:
+        """A whole model has `versions`, and the series of one of them its `version`."""
         self.key = key
+        self.versions, self.version = versions, version
         self.classes = classes
         self.settings = settings
         self.windows = windows = list({each.name: each for each in settings.windows}.values())
@@ -151,6 +156,8 @@ class Series:
             history=self.history.frozen() if self.history else None,
             earlier=self._earlier_windows(),
             wrong=self.mistakes.frozen() if self.mistakes else None,
+            versions=dict(self.versions.marks) if self.versions else {},
+            version=self.version,
         )
 
     def usage(self) -> Usage:
@@ -202,6 +209,8 @@ class Series:
             return
         start, before = 0, self.seen
         self.buffer.append(batch)
+        if self.versions:
+            self.versions.add(batch, before)
         if self.mistakes:
             self.mistakes.add(batch, self.classes.now(), self.seen)
         while start < len(batch) and (self.history or self.reference):

@@ -16,6 +16,7 @@ from monitor.engine.mistakes import Wrong
 from monitor.engine.periods import Resolution
 from monitor.engine.reference import ReferenceSample
 from monitor.engine.series import Series
+from monitor.engine.versions import VersionMark
 from monitor.engine.view import SeriesKey
 from monitor.engine.watch import Watch
 from monitor.events.batch import Batch
@@ -54,6 +55,7 @@ def store_series(engine: Engine, series: Series, number: Number) -> StoredSeries
         is_reset=series.is_reset,
         reference=_store_reference(series.reference) if series.reference else None,
         mistakes=_store_mistakes(series, fields),
+        versions=dict(series.versions.marks) if series.versions else {},
     )
 
 
@@ -87,6 +89,8 @@ def restore_series(engine: Engine, stored: StoredSeries, blocks: Blocks) -> Seri
     series.buffer.seen = stored.seen
     series.buffer.compacted = [blocks[number] for number in stored.compacted]
     series.buffer.blocks = [blocks[number] for number in stored.blocks]
+    if series.versions:
+        series.versions.marks = {name: VersionMark(*own) for name, own in stored.versions.items()}
     if series.predictions:
         series.predictions.blocks = [blocks[number] for number in stored.predictions]
         series.predictions.seen = sum(map(len, series.predictions.blocks))

@@ -9,22 +9,31 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.engine.blocks import Block, CompactedBlock, WindowSlice, by_code, range_of, sample_of
+from monitor.engine.blocks import (
+    Block,
+    CompactedBlock,
+    Range,
+    WindowSlice,
+    by_code,
+    range_of,
+    sample_of,
+)
 from monitor.engine.earlier_windows import EarlierWindows
 from monitor.engine.estimate import CbpeInput
 from monitor.engine.history import History
 from monitor.engine.mistakes import Mistakes
 from monitor.engine.results import ResultHeader, add_fluctuations, build_results
+from monitor.engine.versions import Marks
 from monitor.engine.window_parts import as_listed, parted_scores, parts_of, times_of
 from monitor.events.classes import ClassList
-from monitor.settings.model import ModelSettings
+from monitor.settings.model import VERSION, ModelSettings
 from monitor.settings.spans import Span
 from monitor.stats.bounded import BoundedAtTargets, BoundedMetrics
 from monitor.stats.catalog import Selection
 from monitor.stats.dependence import NO_EFFECT, DesignEffect, Fluctuations
 from monitor.stats.mistake import Mistake
 from monitor.stats.parts import CountedParts
-from monitor.stats.result import Result
+from monitor.stats.result import Result, is_segment
 from monitor.stats.sketch import MOST_ROWS, Sketch, merged
 from monitor.stats.sufficient import StackedStats, SufficientStats
 from monitor.units import NO_TIME
@@ -50,6 +59,8 @@ class View(Struct, frozen=True):
     history: History | None = None  # the series', frozen
     earlier: EarlierWindows | None = None  # of that history
     wrong: Mistakes | None = None  # the series', frozen
+    versions: Marks = {}  # of a whole model
+    version: str | None = None  # that this is the series of
 
     @property
     def fingerprint(self) -> tuple[Any, ...]:
@@ -69,8 +80,9 @@ class View(Struct, frozen=True):
         if not self.wrong or self.withheld:
             return []
         found = self.wrong.listed(self.series.model, self.window, self.end, self.seen, self.classes)
+        fields = dict.fromkeys([*self.settings.segments, *[VERSION] * bool(self.versions)])
         for each in found:  # a model's own fields, of those of all models
-            each["segments"] = {field: each["segments"][field] for field in self.settings.segments}
+            each["segments"] = {field: each["segments"].get(field) for field in fields}
         return found
 
     def stats(self) -> SufficientStats:
@@ -124,10 +136,14 @@ class View(Struct, frozen=True):
             return None
         if not self.window.events:
             return self.window.duration
+        return times[1] - times[0] if (times := self.times()) else None
+
+    def times(self) -> Range | None:
+        """Of the first and the last of the window's events."""
         ranges = [each.times for each in self.contents.compacted]
         ranges += [range_of(times_of(b.events, rows), NO_TIME) for b, rows in self.contents.parts]
         known = [time for both in ranges for time in both if time != NO_TIME]
-        return max(known) - min(known) if known else None
+        return (min(known), max(known)) if known else None
 
     def folds(self, count: int) -> list["View"]:
         """The window in consecutive parts of about equal size, by order of arrival."""
@@ -152,8 +168,8 @@ class View(Struct, frozen=True):
 
     @property
     def header(self) -> ResultHeader:
-        events = self.contents.events
-        return ResultHeader(*self.series, self.window.name, self.end, self.seen, events)
+        counts = self.seen, self.contents.events
+        return ResultHeader(*self.series, self.window.name, self.end, *counts, self.version)
 
     def evaluate(self, selection: Selection, stats: SufficientStats | None = None) -> Result:
         """`evaluate` for this view alone."""
@@ -207,7 +223,7 @@ def _measured(
     stacked = StackedStats.stack(each, selection.has_auc) if is_stack else next(each)
     headers, effect = [view.header for view in views], partial(views[0].design_effect, parts[0])
     results = list(build_results(headers, classes, stacked, selection, brief, effect))
-    timed = [(r, own) for r, own in zip(results, parts, strict=True) if own and r["segment"]]
+    timed = [(r, own) for r, own in zip(results, parts, strict=True) if own and is_segment(r)]
     if timed and selection.fluctuations:
         add_fluctuations(*zip(*timed, strict=True))
     return results

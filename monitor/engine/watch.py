@@ -14,10 +14,12 @@ from monitor.engine import blame
 from monitor.engine.blocks import Block, WindowSlice
 from monitor.engine.history import RECENT, History
 from monitor.engine.history_watch import HistoryWatch
+from monitor.engine.versions import Versions
 from monitor.engine.view import SeriesKey
 from monitor.events.classes import Classes
 from monitor.events.reference import FileReference
 from monitor.settings import Settings
+from monitor.settings.model import VERSION
 from monitor.settings.spans import Span
 from monitor.stats.alert_status import AlertEvent, AlertStatus
 from monitor.stats.binned import BinnedCounts, fit_edges
@@ -58,11 +60,13 @@ class Watch(HistoryWatch):
         classes: Classes,
         alerts: Alerts,
         file: FileReference | None,
+        versions: Versions | None = None,
     ) -> None:
+        self._versions = versions or Versions(())
         self._key, self._classes, self._alerts = key, classes, alerts
         self._settings, self._file = alerts.settings.of_model(key.model), file
         self._fields = () if key.segment else alerts.settings.segment_fields
-        self.cause: dict[str, str] = {}  # the segment that accounted for the episode when it fired
+        self.cause: dict[str, str] = {}  # what accounted for the episode when it fired
         self.lifts: blame.Lifts = {}  # before that episode
         super().__init__(history)
 
@@ -85,7 +89,7 @@ class Watch(HistoryWatch):
         super().reset()
 
     def status(self) -> AlertStatus:
-        return status_of(self._detector, self._subject(self._cause_now()))
+        return status_of(self._detector, self._subject(self._release_now() | self._cause_now()))
 
     def _usual_events(self) -> WindowSlice | None:
         """Some of what the alerts compare with: the --reference, or the latest healthy week."""
@@ -114,7 +118,9 @@ class Watch(HistoryWatch):
     def _announce(self, transition: Transition, seen: int) -> None:
         assert self._detector.baseline
         if transition.firing:
-            self.cause = self._segment_to_blame(transition)
+            marks, episode = self._versions.marks, transition.episode
+            release = blame.release_to_blame(self._history, marks, self._fields, episode)
+            self.cause = release | self._segment_to_blame(transition)
         subject = self._subject(self.cause)
         self._alerts.announce(event_of(transition, self._detector.baseline, subject, seen))
 
@@ -146,6 +152,15 @@ class Watch(HistoryWatch):
             if before
             else {}
         )
+
+    def _release_now(self) -> dict[str, str]:
+        """A version stays to blame for as long as it leads."""
+        if not ((episode := self.state.episode) and (blamed := self.cause.get(VERSION))):
+            return {}
+        stop, marks = self.state.looked.position, self._versions.marks
+        start = max(episode.onset.position, stop - episode.size)
+        leads = blame.leading(self._history, marks, self._fields, start, stop) == blamed
+        return {VERSION: blamed} if leads else {}
 
     def _cause_now(self) -> dict[str, str]:
         """The fault may have moved to another segment, or spread to all."""

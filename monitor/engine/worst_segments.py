@@ -13,7 +13,7 @@ import numpy as np
 
 from monitor.alerts.metrics import probit
 from monitor.settings.spans import PER_MEMBER, span
-from monitor.stats.result import Result
+from monitor.stats.result import Result, is_segment
 from monitor.stats.segment_tests import against_the_others
 
 _LEVEL = 0.05  # the chance that any of a model's segments is called worse when none is
@@ -65,7 +65,7 @@ def worst_segments(results: Iterable[Result], most: int | None = 10) -> list[Wor
     }
     groups = defaultdict[tuple[object, ...], list[Result]](list)
     for key, result in last.items():
-        if result["segment"] and result["events"] and "withheld" not in result:
+        if is_segment(result) and result["events"] and "withheld" not in result:
             groups[key[:2]].append(result)
     return [
         segment

@@ -1,6 +1,7 @@
 """Validated events, as columns."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -40,7 +41,8 @@ class Rows(Struct, frozen=True, kw_only=True):
     time: Ints | None = None
     weight: Floats | None = None
     id: Ids | None = None  # empty for an event that needs no join
-    segments: tuple[Categorical, ...] = ()  # in the order of the settings
+    # In the order of the settings' `segment_fields`. The last, the version, may be left out.
+    segments: tuple[Categorical, ...] = ()
     position: Ints | None = None  # rises with the order of reading
     clock: Ints | None = None  # in a replay, when the row takes effect, if not at its time
 
@@ -85,7 +87,7 @@ class Rows(Struct, frozen=True, kw_only=True):
     def _join(cls, name: str, parts: Sequence[Self]) -> Any:
         columns = [getattr(part, name) for part in parts]
         if name == "segments":
-            return tuple(map(Categorical.concat, zip(*columns, strict=True)))
+            return tuple(_joined_segment(own, parts) for own in zip_longest(*columns))
         if name == "clock":
             return np.concatenate([part.moments() for part in parts])
         if isinstance(columns[0], Categorical):
@@ -190,6 +192,20 @@ class BinaryScore(Struct, frozen=True):
 
     positive: int
     total: float
+
+
+def versions_of(segments: Sequence[Categorical], fields: Sequence[str]) -> Categorical | None:
+    return segments[-1] if 0 < len(segments) == len(fields) else None
+
+
+def without_empty_version(columns: Sequence[Categorical]) -> tuple[Categorical, ...]:
+    """From a column for each of the segment fields. Events without a version pay nothing for it."""
+    return tuple(columns if columns and any(columns[-1].values) else columns[:-1])
+
+
+def _joined_segment(columns: Sequence[Categorical | None], parts: Sequence[Rows]) -> Categorical:
+    pairs = zip(columns, parts, strict=True)
+    return Categorical.concat([own or Categorical.constant(None, len(part)) for own, part in pairs])
 
 
 def _pick(column: Any, rows: slice | Array) -> Any:

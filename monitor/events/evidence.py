@@ -8,6 +8,7 @@ from msgspec import Raw, msgpack
 from msgspec.structs import replace
 
 from monitor.arrays import Ints
+from monitor.events.batch import without_empty_version
 from monitor.events.categorical import Categorical
 from monitor.events.families import speaks_of_scores
 from monitor.events.fields import Fields
@@ -28,7 +29,7 @@ def pack(rows: ModelRows, places: Ints, settings: Settings) -> list[bytes]:
     for role in ("time", "weight", "unobservable"):
         if (column := getattr(rows, role)) is not None:
             by_role[role] = column[places].tolist()
-    for field, segment in zip(settings.segment_fields, rows.segments, strict=True):
+    for field, segment in zip(settings.segment_fields, rows.segments, strict=False):
         by_role[f"segment {field}"] = segment[places].tolist()
     columns = {IMPLIED + role: cells for role, cells in by_role.items()}
     classes = {name.casefold() for name in rows.label.values if name} | YES_AND_NO
@@ -71,8 +72,8 @@ def unpack(packed: Sequence[bytes], model: str, settings: Settings) -> ModelRows
         logged_label=Categorical.of(column("label")),
         time=np.array(column("time", NO_TIME)),
         weight=None if set(weights) == {None} else np.array(column("weight", 1.0)),
-        segments=tuple(
-            Categorical.of(column(f"segment {name}")) for name in settings.segment_fields
+        segments=without_empty_version(
+            [Categorical.of(column(f"segment {name}")) for name in settings.segment_fields]
         ),
         unobservable=np.array(column("unobservable", False)),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.arrays import Bools, Floats, Ints
 from monitor.events.categorical import Categorical
 from monitor.events.id_column import are_rounded, id_name, plain_ids
-from monitor.events.names import NotAName, class_name, spelt
+from monitor.events.names import NotAName, class_name, plain_name, spelt
 from monitor.events.numbers import read_numbers
 from monitor.events.rejections import ValidityMask, quote, typed
 from monitor.events.roles import IMPLIED, may_be_an_answer
@@ -81,6 +81,13 @@ class Fields:
         if column is None:
             return Categorical.constant(None, len(self.table))
         return read_names(column, spell, role, self._settings.limits.name, self.validity)
+
+    def versions(self) -> Categorical | None:
+        """A value that can be no version's name costs its event only the version."""
+        if (column := self.role("version")) is None:
+            return None
+        aside = ValidityMask(self.table.source, self.table.lines)
+        return read_names(column, plain_name, "version", self._settings.limits.name, aside)
 
     def times(self, reader: TimeReader) -> Ints | None:
         column = self.role("time")

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Ints
+from monitor.events.batch import versions_of
 from monitor.events.categorical import Categorical
 from monitor.events.classes import usual_positive
 from monitor.events.codes import other_codes
@@ -182,7 +183,9 @@ def _repeated_ids(
     """Rows that share an id, and are not copies of each other."""
     if "id" in settings.fields or (column := rows.fields.peek("id")) is None:
         return None
-    ids = list(map(plain_name, rows.cells(column, places)))
+    ids: list[object] = list(map(plain_name, rows.cells(column, places)))
+    if versions := versions_of(rows.segments, settings.segment_fields):  # each may answer an id
+        ids = [id and (id, own) for id, own in zip(ids, versions[places].tolist(), strict=True)]
     given = len(ids) - ids.count(None)
     if given < FEWEST or (distinct := len(set(ids) - {None})) > (1 - _REPEATED) * given:
         return None

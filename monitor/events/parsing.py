@@ -97,11 +97,7 @@ class FieldReader:
             if (received := fields.table.received) is not None:
                 came = np.where(received == NO_TIME, came, np.minimum(received + 1, came))
             time = stamp(time, now, came, self._settings.limits.ahead, fields.validity)
-        segments = []
-        for name in self._settings.segment_fields:
-            segments.append(fields.names(column := fields.field(name), class_name, "segment"))
-            if column is not None:
-                fields.used[f"segment {name}"] = name
+        segments = self._segments(fields)
         outputs = {role: c for role in OUTPUT_ROLES if (c := fields.role(role)) is not None}
         if len(models.values) > 1:
             self._limit_models(models, fields.validity)
@@ -130,14 +126,26 @@ class FieldReader:
                     time=None if time is None else time[rows],
                     weight=None if weight is None else weight[rows],
                     segments=tuple(
-                        _own(values, rows) if name in settings.segments else _none(values, rows)
-                        for name, values in zip(
-                            self._settings.segment_fields, segments, strict=True
-                        )
+                        _own(values, rows)
+                        if name in settings.segments
+                        or self._settings.is_version(model or DEFAULT_MODEL, name)
+                        else _none(values, rows)
+                        for name, values in segments.items()
                     ),
                     unobservable=None if unobservable is None else unobservable[rows],
                 ),
             )
+
+    def _segments(self, fields: Fields) -> dict[str, Categorical]:
+        segments = {}
+        for name in self._settings.segment_fields:
+            if name in self._settings.named_segments:
+                segments[name] = fields.names(column := fields.field(name), class_name, "segment")
+                if column is not None:
+                    fields.used[f"segment {name}"] = name
+            elif (versions := fields.versions()) is not None:
+                segments[name] = versions
+        return segments
 
     def _read_model(
         self, model: str | None, rows: ModelRows

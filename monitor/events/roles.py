@@ -18,6 +18,7 @@ USUAL_NAMES = {
     "prediction_timestamp",
     "id": "id request_id event_id prediction_id inference_id",
     "model": "model model_name",
+    "version": "model_version model_version_id",
     "weight": "sample_weight sample_weights",
     # These stand in only where the settings or the other fields call for them.
     "date": "date",

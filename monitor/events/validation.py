@@ -1,6 +1,6 @@
 """From ParsedTable to Batches: the one gate that every event passes, whatever its source."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from monitor.arrays import Bools, Floats, Ints
 from monitor.events import meaning
 from monitor.events.admission import admit_classes
-from monitor.events.batch import NO_CLASS, Batch, BinaryScore, Labels
+from monitor.events.batch import NO_CLASS, Batch, BinaryScore, Labels, versions_of
 from monitor.events.classes import ClassError, Classes
 from monitor.events.names import POOLED
 from monitor.events.parsed import DEFAULT_MODEL, ParsedBatch, ParsedTable, Provisional
@@ -49,6 +49,7 @@ class Validator:
         self.classes: dict[str, Classes] = {}
         self.schemas: dict[str, Schema] = {}  # which live readers share
         self.retired: set[str] = set()  # the models that hold no place
+        self.versions = defaultdict[str, set[str]](set)  # of a log's models: enough to tell if two
         for model in (DEFAULT_MODEL, *settings.models):
             self.new_classes(model)  # so that bad settings fail before any event
 
@@ -71,6 +72,9 @@ class Validator:
         """Labelled events, once they are joined."""
         classes = self.classes[model]
         classes.usage.observe(batch, classes.now().names)
+        if not self._is_live and len(self.versions[model]) < 2:
+            versions = versions_of(batch.segments, self.settings.segment_fields)
+            self.versions[model].update(filter(None, versions.compact().values if versions else ()))
 
     def doubt(self, model: str) -> str | None:
         schema = self.schemas.get(model) or Schema()

@@ -13,6 +13,7 @@ from monitor.engine.class_agreement import MergedClasses
 from monitor.engine.counters import Counters
 from monitor.engine.evaluator import EngineState, Evaluator, LiveResults
 from monitor.engine.floors import LiveFloors
+from monitor.engine.versions import Marks
 from monitor.engine.view import SeriesKey, View
 from monitor.events.reference import References
 from monitor.fleet.counters import Amounts, MemberCounters, Totals, counters_of
@@ -25,7 +26,7 @@ from monitor.fleet.deduplication import (
 )
 from monitor.fleet.history import FleetHistory, SeriesPast
 from monitor.fleet.members import Member
-from monitor.fleet.merging import Merger, agreed_models, series_seen, windows_of
+from monitor.fleet.merging import Merger, agreed_models, pooled_versions, series_seen, windows_of
 from monitor.fleet.statuses import status_of
 from monitor.fleet.validation import MemberSummary, Size
 from monitor.fleet.wire import HistoryRequest
@@ -114,17 +115,18 @@ class Aggregator:
         counts = self._totals.counts
         models = agreed_models(memberships, self._history.models, self._history.agreement)
         agreements = {name: model.agreement for name, model in models.items()}
-        pasts = self._pasts(memberships, agreements, series_seen(summaries, counts))
+        versions = pooled_versions(summaries, self._history.began)
+        pasts = self._pasts(memberships, agreements, series_seen(summaries, counts), versions)
         windows = windows_of(memberships, self._chosen) or self.merge.windows
         # The history is served through views, also before any member has answered.
         windows = windows or windows_of([], self._usual_windows if pasts else ())
-        views = self._merger.views(memberships, models, windows, counts, pasts)
+        views = self._merger.views(memberships, models, windows, counts, pasts, versions)
         counters = counters_of(MemberCounters(counts, _levels(summaries), self._totals.times))
         counters.doubts = {name: own.withheld for name, own in models.items() if own.withheld}
         blind = self.failure and f"The fleet's history cannot be kept: {self.failure}"
         alerts = [
             status_of(key, pasts.get(key), _lacking_history(memberships, key), withheld or blind)
-            for key, withheld in {view.series: view.withheld for view in views}.items()
+            for key, withheld in {v.series: v.withheld for v in views if not v.version}.items()
             if self._history.alerts.watches(key)
         ]
         self.settings = self.settings.but(windows=tuple(windows.values()))
@@ -143,6 +145,7 @@ class Aggregator:
         memberships: Sequence[Membership],
         agreements: Mapping[str, MergedClasses],
         seen: Mapping[SeriesKey, int],
+        versions: Mapping[str, Marks],
     ) -> Mapping[SeriesKey, SeriesPast]:
         """The windows go on while the store fails, and the members keep what it has missed."""
         if not self.settings.history.keep:
@@ -150,7 +153,7 @@ class Aggregator:
         with suppress(StoreUnavailable):
             with self._storing() as history:
                 is_full = self.size > self.settings.limits.state
-                history.update(memberships, agreements, seen, self.clock(), is_full)
+                history.update(memberships, agreements, seen, versions, self.clock(), is_full)
             return dict(history.pasts)
         return self.merge.pasts
 

@@ -95,7 +95,7 @@ class SummaryExporter:
                 wire.WindowSpec(each.name, each.events, each.duration)
                 for each in live.settings.every_window()
             ],
-            list(live.settings.segment_fields),
+            list(live.settings.named_segments),
             models,
             [self._series(key, count) for key, count in seen.items()],
             counters,
@@ -104,6 +104,11 @@ class SummaryExporter:
             msgspec.convert(sources, list[wire.SourceRecord]),
             withheld=withheld,
             retired=retired,
+            versions={
+                view.series.model: {v: (m.began, m.last, m.events) for v, m in marks.items()}
+                for view in views
+                if (marks := view.versions)
+            },
         )
         if wanted and wanted.size and live.settings.history.keep:
             record.history = self._offer.record(views, wanted, changed)

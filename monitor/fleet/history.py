@@ -13,6 +13,7 @@ from monitor.engine.core import origin_of
 from monitor.engine.earlier_windows import EarlierWindows
 from monitor.engine.history import History
 from monitor.engine.periods import COARSEST
+from monitor.engine.versions import Marks
 from monitor.engine.view import SeriesKey
 from monitor.engine.watch import Alerts
 from monitor.events.classes import ClassList
@@ -81,6 +82,11 @@ class FleetHistory:
         return {key.model for key in self._series}
 
     @property
+    def began(self) -> dict[str, dict[str, int]]:
+        """When each version did, by model."""
+        return {name: self._models[name].began for name in self.models & self._models.keys()}
+
+    @property
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self._series.values())
 
@@ -105,6 +111,7 @@ class FleetHistory:
         memberships: Sequence[Membership],
         agreements: Mapping[str, MergedClasses],
         seen: Mapping[SeriesKey, int],
+        versions: Mapping[str, Marks],
         now: int,
         is_disk_full: bool,
     ) -> None:
@@ -116,7 +123,7 @@ class FleetHistory:
         self._archive.remove_void([own for own in listed if listed[own].fresh], horizon)
         listed = {own: membership for own, membership in listed.items() if own.name}
         self._absences.update(listed, now)
-        self._prepare(agreements, listed)
+        self._prepare(agreements, listed, versions)
         ahead = now + self._settings.limits.ahead
         for key, series in self._series.items():
             series.expire(horizon)
@@ -155,7 +162,10 @@ class FleetHistory:
                 self._forget_predictions(model, time)
 
     def _prepare(
-        self, agreements: Mapping[str, MergedClasses], listed: Mapping[Contributor, Membership]
+        self,
+        agreements: Mapping[str, MergedClasses],
+        listed: Mapping[Contributor, Membership],
+        versions: Mapping[str, Marks],
     ) -> None:
         """Has the series and their watches follow what has changed about their models."""
         fields = tuple(sorted({field for key in self._series for field, _ in key.segment}))
@@ -171,6 +181,7 @@ class FleetHistory:
             thresholds = {c.number: c.models[name].threshold for c in listed if name in c.models}
             if model.note_thresholds(thresholds):
                 self._forget_predictions(name, None)
+            model.began = {version: mark.began for version, mark in versions.get(name, {}).items()}
             if model != before:
                 self._tables.put_state(
                     f"model {name}", convert(to_builtins(model), StoredPooledModel)
@@ -179,6 +190,7 @@ class FleetHistory:
             if key.model in renumbered:
                 series.outdate()
             if watch := self._watches.get(key):
+                watch.versions.marks = {} if key.segment else dict(versions.get(key.model, {}))
                 watch.prepare(agreements[key.model], self.alerts, key.model in renumbered)
 
     def _advance(self, series: PooledSeries, agreement: MergedClasses, seen: int) -> None:

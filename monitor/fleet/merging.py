@@ -11,6 +11,7 @@ from monitor.engine.blocks import CompactedBlock, WindowSlice, slice_of
 from monitor.engine.class_agreement import MergedClasses, ModelClasses, translated
 from monitor.engine.core import OTHER
 from monitor.engine.history import History
+from monitor.engine.versions import Marks, VersionMark, Versions
 from monitor.engine.view import SeriesKey, View
 from monitor.events.rejections import quote
 from monitor.fleet.counters import SEEN, Amounts
@@ -18,6 +19,7 @@ from monitor.fleet.deduplication import Membership
 from monitor.fleet.history import SeriesPast
 from monitor.fleet.validation import MemberSummary, Size
 from monitor.settings import Settings
+from monitor.settings.model import VERSION
 from monitor.settings.spans import PER_MEMBER, Span
 from monitor.stats.sketch import merged
 from monitor.units import NO_TIME
@@ -90,6 +92,21 @@ def series_seen(summaries: Iterable[MemberSummary], counts: Amounts) -> Counter[
     return Counter({key: n if key.segment else counts[SEEN, key.model] for key, n in seen.items()})
 
 
+def pooled_versions(
+    summaries: Iterable[MemberSummary], stored: Mapping[str, Mapping[str, int]]
+) -> dict[str, Marks]:
+    """By model. `stored` has when the versions of earlier rounds began."""
+    pooled = defaultdict[str, Versions](lambda: Versions(()))
+    for model, began in stored.items():
+        for version, time in began.items():
+            pooled[model].note(version, VersionMark(time, time, 0, 0))
+    for summary in summaries:
+        for model, versions in summary.record.versions.items():
+            for version, (first, last, events) in versions.items():
+                pooled[model].note(version, VersionMark(first, last, 0, events))
+    return {model: versions.marks for model, versions in pooled.items()}
+
+
 class Merger:
     """Merges a window again only when some member's share of it has changed."""
 
@@ -105,6 +122,7 @@ class Merger:
         windows: dict[Size, Span],
         counts: Amounts,
         pasts: Mapping[SeriesKey, SeriesPast],
+        versions: Mapping[str, Marks],
     ) -> list[View]:
         """Notes in each membership what it lacks. A model that no member has any more keeps
         its windows, empty, as that of a sidecar does."""
@@ -113,6 +131,8 @@ class Merger:
             (membership, membership.summary) for membership in memberships if membership.summary
         ]
         _note_gaps(summaries, windows, self._wants_history)
+        # Where a member asks for the version as a segment, it is one.
+        is_segment = any(VERSION in summary.record.segments for _, summary in summaries)
         shares: dict[str, list[Share]] = {name: [] for name in models}
         counted = {name: set(model.summaries) for name, model in models.items()}
         for _, summary in summaries:
@@ -122,10 +142,13 @@ class Merger:
         for name, (agreement, _, withheld) in models.items():
             for key, own in (self._by_series(shares[name]) or {SeriesKey(name): []}).items():
                 seen = sum(a.seen[k] for a, k in own) if key.segment else counts[SEEN, name]
+                marks = {} if key.segment else versions.get(name, {})
+                version = None if is_segment else dict(key.segment).get(VERSION)
                 for size, window in windows.items():
                     if own and all(size in a.windows and (k, size) not in a.parts for a, k in own):
                         continue  # it is another model's
                     fingerprint, view = self._view(key, window, seen, own, agreement, withheld)
+                    view = replace(view, versions=marks, version=version)
                     known[key, size] = fingerprint, self._with_past(view, pasts.get(key))
         last = {key: view for (key, _), (_, view) in self._known.items() if not key.segment}
         for key, view in list(last.items())[-self._limits.models :]:

@@ -50,7 +50,11 @@ class HistoryOffer:
         """The earliest changes that fit, and at least one."""
         every = {view.series: view for view in views if view.history and not view.withheld}
         self._known = {key: index for key, index in self._known.items() if key in every}
-        chosen = {key: v for key, v in every.items() if wanted.segments or not key.segment}
+        chosen = {
+            key: view
+            for key, view in every.items()
+            if not key.segment or (wanted.segments and view.version is None)
+        }
         histories: dict[SeriesKey, History] = {}
 
         def history_of(key: SeriesKey) -> History:

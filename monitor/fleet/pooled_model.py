@@ -31,6 +31,7 @@ class PooledModel(Struct):
     name: str
     numbering: Numbering | None = None
     thresholds: list[tuple[int, float | None]] = field(default_factory=list)  # by contributor
+    began: dict[str, int] = field(default_factory=dict)  # by version, since members come and go
 
     def votes(
         self, present: Mapping[ModelClasses, int], kinds: Iterable[ModelClasses]

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.alerts.state import DetectorState
 from monitor.engine.class_agreement import MergedClasses
+from monitor.engine.versions import Versions
 from monitor.engine.watch import Alerts, Watch
 from monitor.events.classes import Classes
 from monitor.events.reference import FileReference
@@ -21,6 +22,7 @@ class PooledWatch:
         self.threshold_changed: int | None = None  # when, until the watch has got there
         self.is_reset = False
         self.state = DetectorState()
+        self.versions = Versions(())
         self.watch: Watch | None = None
         self._series, self._file = series, file
         self._slots = Slots()
@@ -51,7 +53,7 @@ class PooledWatch:
         classes.load(classes.dump() | {"names": agreement.classes.names})
         self._history, self._made_with = self._series.history(agreement), made_with
         file = None if self.is_reset else self._file
-        self.watch = Watch(self._series.key, self._history, classes, alerts, file)
+        self.watch = Watch(self._series.key, self._history, classes, alerts, file, self.versions)
         self.watch.resume(self.state)
 
     def advance(self, complete: int, seen: int) -> None:

@@ -13,6 +13,7 @@ from monitor.engine.blocks import CompactedBlock
 from monitor.engine.class_agreement import ModelClasses
 from monitor.engine.counters import OUT_OF_RANGE, Counters
 from monitor.engine.periods import LENGTHS
+from monitor.engine.versions import MOST_MARKS
 from monitor.engine.view import SeriesKey
 from monitor.events.batch import NO_SERIAL
 from monitor.events.rejections import quote
@@ -88,6 +89,9 @@ def _validated(
     _require(len(record.models) <= limits.models, "there are more models than limits.models")
     for model in record.models.values():
         _check_model(model, limits)
+    for model_name, versions in record.versions.items():
+        _require(model_name in record.models, f"model {quote(model_name)} has no classes")
+        _require(len(versions) <= MOST_MARKS, "a model has too many versions")
     for alerts in record.alerts:
         _require(len(alerts["segment"]) <= 1, "a segment has several fields")
         values = [v for check in alerts["checks"] for v in check.values() if isinstance(v, float)]

@@ -118,3 +118,5 @@ class SummaryRecord(Struct):
     history: HistoryRecord | None = None  # if it was asked for, and the member keeps one
     withheld: dict[str, Reason] | None = None  # by model; release 0.1.0 does not send it
     retired: list[str] = []  # models that are left out for now, with their counters
+    # By model and version: the times of its first and last labelled event, and how many it has had.
+    versions: dict[str, dict[str, tuple[Instant, Instant, Count]]] = {}

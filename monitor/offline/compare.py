@@ -4,13 +4,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Ints
-from monitor.engine.matching import LEAST_SHARED, as_pairs, labels_agree, match, match_ids
+from monitor.engine.blocks import Range, range_of
+from monitor.engine.matching import (
+    LEAST_SHARED,
+    as_pairs,
+    labels_agree,
+    match,
+    match_ids,
+    notes_on_times,
+)
 from monitor.errors import InputError
 from monitor.events.batch import Batch
 from monitor.events.rejections import quote
 from monitor.offline.model_log import ModelLog
 from monitor.stats.comparison import Comparison
 from monitor.stats.differences import compare_events
+from monitor.units import NO_TIME
 
 _ADVICE = (
     "To pair by a field, add --field id=NAME; if the models scored different events, --unpaired."
@@ -21,9 +30,10 @@ _FEWEST_SORTED = 20  # changes of score; fewer can run one way by chance
 def compare_model_logs(
     a: ModelLog, b: ModelLog, unpaired: bool, by_position: bool, with_curves: bool = True
 ) -> Comparison:
-    if unpaired:
-        return _unpaired(a, b, with_curves)
     by_id = a.has_ids and b.has_ids and not by_position
+    # The rows of two versions of a model are as a rule different requests.
+    if unpaired or (a.version and b.version and not (by_id or by_position)):
+        return _unpaired(a, b, with_curves)
     if by_id:
         rows_a, rows_b, repeats = match_ids(a.events.id, b.events.id)
     else:
@@ -53,8 +63,32 @@ def compare_model_logs(
 
 
 def _unpaired(a: ModelLog, b: ModelLog, with_curves: bool) -> Comparison:
-    ours, theirs = (each.sample(each.events, paired=False) for each in (a, b))
-    return compare_events(ours, theirs, paired=False, with_curves=with_curves)
+    ours, theirs, notes = a.events, b.events, []
+    if a.version and b.version and (both := _side_by_side(ours, theirs)):
+        ours, theirs = both
+        if count := len(a.events) + len(b.events) - len(ours) - len(theirs):
+            notes.append(f"Only the time in which both ran counts: {count:,} events are left out.")
+    comparison = compare_events(
+        a.sample(ours, paired=False), b.sample(theirs, paired=False), False, with_curves=with_curves
+    )
+    comparison["notes"] += notes + notes_on_times(_times(ours), _times(theirs))
+    return comparison
+
+
+def _side_by_side(a: Batch, b: Batch) -> tuple[Batch, Batch] | None:
+    """The events of the time in which both ran, if one is a canary: that time holds most of its
+    events. Otherwise one followed the other, and they share no more than a rollout."""
+    if not ((ours := _times(a)) and (theirs := _times(b))):
+        return None
+    first, last = max(ours[0], theirs[0]), min(ours[1], theirs[1])
+    inside = [own[(own.times() >= first) & (own.times() <= last)] for own in (a, b)]
+    enough = min(len(a), len(b)) / 2
+    return (inside[0], inside[1]) if min(map(len, inside)) >= enough else None
+
+
+def _times(events: Batch) -> Range | None:
+    times = range_of(events.time, NO_TIME)
+    return None if NO_TIME in times else times
 
 
 def _by_position(a: ModelLog, b: ModelLog, insists: bool) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """One model's labelled events in a log, with where each of them stood."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from monitor.arrays import Ints, order_by
 from monitor.engine.matching import model_sample
-from monitor.events.batch import NO_SERIAL, Batch
+from monitor.events.batch import NO_SERIAL, Batch, versions_of
 from monitor.events.classes import ClassList
 from monitor.events.parsed import ParsedTable
 from monitor.ids import is_given
@@ -60,10 +60,23 @@ class ModelLog(Struct, frozen=True):
     score_type: str
     log: _NumberedLog
     is_alone: bool  # whether it is the log's only model
+    fields: Sequence[str]  # of the events' segments
+    version: str | None = None  # if these are only one version's events
 
     @property
     def has_ids(self) -> bool:
         return self.events.id is not None and bool(is_given(self.events.id).any())
+
+    def versions(self) -> list["ModelLog"]:
+        """Each under a name such as `fraud@v2`."""
+        versions = versions_of(self.events.segments, self.fields)
+        return [
+            replace(
+                self, name=f"{self.name}@{v}", events=self.events[rows], is_alone=False, version=v
+            )
+            for v, rows in (versions.groups() if versions else ())
+            if v is not None
+        ]
 
     def place(self, row: int) -> str:
         assert self.events.position is not None
@@ -103,7 +116,8 @@ def read_model_logs(
     for model, own in parts.items():
         events = _in_log_order(_corrected(Batch.concat(own)))
         classes, score_type = validator.classes[model].now(), settings.of_model(model).score_type
-        model_logs.append(ModelLog(model, events, classes, score_type, log, len(parts) == 1))
+        is_alone, fields = len(parts) == 1, settings.segment_fields
+        model_logs.append(ModelLog(model, events, classes, score_type, log, is_alone, fields))
     return sorted(model_logs, key=lambda each: each.name), list(replay.losses())
 
 

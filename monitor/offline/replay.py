@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
-from monitor.engine.core import Engine
+from monitor.engine.core import Engine, version_of
 from monitor.engine.earlier_windows import SHORTEST_PAST
 from monitor.engine.series import Series
 from monitor.engine.view import SeriesKey, View
@@ -39,14 +39,15 @@ class Replay:
         shown = settings.alerts_file or settings.report or settings.format == "openmetrics"
         shown = shown or settings.estimate or with_alerts
         references = ReferenceFiles(self.settings).of if shown else lambda model: None
-        announce = self.alerts.append if shown else None
+        self.on_alert: list[Callable[[AlertEvent], None]] = [self.alerts.append]
+        announce = self._announce if shown else None
         self._is_reported = bool(settings.report or with_alerts)
         self.engine = Engine(self.settings, references, announce, self._needs_history)
         self.floors = FloorBacktest(self.engine, self.alerts)
         self._steppers: dict[SeriesKey, Stepper] = {}
         # One result of all the events does not depend on their order, so they need no sorting.
         spans = filter(None, (*self.settings.every_window(), settings.step))
-        ordered = shown or settings.segment_fields or any(s.events or s.duration for s in spans)
+        ordered = shown or settings.named_segments or any(s.events or s.duration for s in spans)
         self._drift = DriftBacktest(self.settings, self.engine.validator.classes)
         take_now = None if ordered else self._take_now
         self.log = Log(
@@ -87,22 +88,37 @@ class Replay:
             feeds = []
             for model, batch in batches.items():
                 self._require_times(model, batch)
-                whole = self.engine.series_of(SeriesKey(model)), batch
-                for series, own in chain([whole], self.engine.segments(model, batch)):
-                    feeds.append(self._stepper(series).feed(own, may_sweep))
+                for series, own in self._shares(model, batch):
+                    if not self._is_only_version(series):
+                        feeds.append(self._stepper(series).feed(own, may_sweep))
             yield from heapq.merge(*feeds, key=when)
         for key in sorted(self._steppers):
-            yield from self._steppers[key].finish()
-            self.engine.series[key].catch_up()
+            if not self._is_only_version(series := self.engine.series[key]):
+                yield from self._steppers[key].finish()
+                series.catch_up()
         if warnings := self._drift.events():
             self.alerts[:] = sorted([*self.alerts, *warnings], key=in_time)
+
+    def _announce(self, event: AlertEvent) -> None:
+        for listener in self.on_alert:
+            listener(event)
+
+    def _shares(self, model: str, batch: Batch) -> Iterator[tuple[Series, Batch]]:
+        yield self.engine.series_of(SeriesKey(model)), batch
+        yield from self.engine.segments(model, batch)
+
+    def _is_only_version(self, series: Series) -> bool:
+        """Its results would say again what its model's do."""
+        return bool(series.version) and len(self.engine.validator.versions[series.key.model]) < 2
 
     def _needs_history(self, key: SeriesKey) -> bool:
         """A report tells it, floors are judged on it, and sliding windows' intervals need it."""
         windows = self.settings.of_model(key.model).windows
         slides = any(window.events or window.duration for window in windows)
         is_long = self.log.duration is None or self.log.duration > SHORTEST_PAST
-        return not key.segment and (
+        if key.segment:
+            return bool(self.settings.report) and not version_of(key, self.settings)
+        return (
             self._is_reported
             or self.floors.need_history(key.model)
             or (slides and is_long and self.engine.selection.intervals)
@@ -123,7 +139,8 @@ class Replay:
         return self._steppers[series.key]
 
     def _take_now(self, model: str, batch: Batch) -> None:
-        self._stepper(self.engine.series_of(SeriesKey(model))).add_unordered(batch)
+        for series, own in self._shares(model, batch):
+            self._stepper(series).add_unordered(own)
 
     def losses(self) -> Iterator[str]:
         """What the results leave out."""

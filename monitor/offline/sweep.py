@@ -56,7 +56,7 @@ def sweep(
         stats = slide(sample, starts[rows], stops[rows], selection.has_auc)
         known = np.where(ends[rows] == NO_TIME, None, ends[rows].astype(object))  # type: ignore[call-overload]
         varying = known.tolist(), seen[rows].tolist(), sizes[rows].tolist()
-        headers = list(zip(*fixed, *varying, strict=False))
+        headers = list(zip(*fixed, *varying, repeat(series.version), strict=False))
         yield from zip(
             moments[rows].tolist(), build_results(headers, classes, stats, selection), strict=True
         )

@@ -16,11 +16,13 @@ from monitor.outputs.counters import add_counters
 from monitor.outputs.exposition import Families, Labels, TooManySamples
 from monitor.outputs.floors import add_floors
 from monitor.outputs.trimming import WORST, trimmed
+from monitor.settings.model import VERSION
 from monitor.stats.catalog import Selection
 from monitor.stats.comparison import METRICS, Comparison
 from monitor.stats.headlines import HEADLINES
 from monitor.stats.operating_points import FPRS
 from monitor.stats.result import FEW_CLASSES, Estimate, Result
+from monitor.units import SECOND
 
 _LARGEST_CELLS = 1000
 
@@ -54,6 +56,7 @@ class ResultsCollector(Collector):
                 thresholds.setdefault(result["model"], threshold)
         for model, threshold in thresholds.items():
             add_threshold(families, model, threshold)
+        _add_versions(families, current)
         add_counters(families, current)
         add_alerts(families, current.alerts)
         add_drift(families, current.drift)
@@ -65,9 +68,14 @@ class ResultsCollector(Collector):
 
 def add_result(families: Families, result: Result, selection: Selection) -> None:
     labels = {"model": result["model"], "window": result["window"]}
+    if "version" in result:
+        _add_part(families, "version", result, labels | {"version": result["version"]}, selection)
+        return
     if result["segment"]:
-        [(field, segment)] = result["segment"].items()
-        _add_segment(families, result, labels | {"segment": field, "value": segment}, selection)
+        [(field, name)] = result["segment"].items()
+        _add_part(
+            families, "segment", result, labels | {"segment": field, "value": name}, selection
+        )
         return
     families.gauge("window_events", "Events in the window", labels, result["events"])
     if "estimated" in result:
@@ -93,12 +101,22 @@ def add_result(families: Families, result: Result, selection: Selection) -> None
         families.gauge("confusion_events", "Events by true and predicted class", cell, count)
 
 
-def _add_segment(families: Families, result: Result, labels: Labels, selection: Selection) -> None:
-    families.gauge("segment_window_events", "Events in the window", labels, result["events"])
+def _add_part(
+    families: Families, kind: str, result: Result, labels: Labels, selection: Selection
+) -> None:
+    families.gauge(f"{kind}_window_events", "Events in the window", labels, result["events"])
     for name in (*HEADLINES, *selection.asked):
-        families.gauge(
-            f"segment_{name}", f"{name} of a segment", labels, result["metrics"].get(name)
-        )
+        families.gauge(f"{kind}_{name}", f"{name} of a {kind}", labels, result["metrics"].get(name))
+
+
+def _add_versions(families: Families, current: LiveResults) -> None:
+    """Of those that have metrics."""
+    help = "The time of the version's first labelled event"
+    named = ((r["model"], r["segment"].get(VERSION)) for _, r, *_ in current.windows)
+    for model, version in dict.fromkeys(named):
+        if version and (mark := current.versions.get(model, {}).get(version)):
+            labels = {"model": model, "version": version}
+            families.gauge("version_began_timestamp_seconds", help, labels, mark.began / SECOND)
 
 
 def _cells(result: Result) -> Iterator[tuple[str, str, float]]:

@@ -24,6 +24,7 @@ def write_json(results: Iterable[Result], out: TextIO) -> None:
 class CsvColumns(NamedTuple):
     metrics: list[str]
     bounded: list[str]  # those with an interval
+    versions_began: bool = False
 
     @classmethod
     def of_selection(cls, selection: Selection) -> "CsvColumns":
@@ -37,11 +38,11 @@ class CsvColumns(NamedTuple):
 
 def write_csv(results: Iterable[Result], columns: CsvColumns, out: TextIO) -> None:
     """One row a result. Per-class values and the confusion matrix are in the JSON."""
-    metrics, bounded = columns
+    metrics, bounded, has_marks = columns
     ends = [f"{name}_{end}" for name in bounded for end in ("low", "high")]
     writer = csv.writer(out, lineterminator="\n")
     which = ["model", "segment", "window", "end", "seen", "events"]
-    writer.writerow([*which, *metrics, *ends, "unscored"])
+    writer.writerow([*which, *metrics, *ends, "unscored", *["versions_began"] * has_marks])
     for result in results:
         segment = ",".join(f"{field}={value}" for field, value in result["segment"].items())
         row: list[Any] = [as_text(result["model"]), as_text(segment), result["window"]]
@@ -49,7 +50,10 @@ def write_csv(results: Iterable[Result], columns: CsvColumns, out: TextIO) -> No
         for name in bounded:
             interval = result["intervals"][name]
             row += [interval["low"], interval["high"]] if interval else [None, None]
-        writer.writerow([*row, result["unscored"]])
+        row.append(result["unscored"])
+        if has_marks:
+            row.append(as_text(" ".join(v["version"] for v in result.get("versions_began", ()))))
+        writer.writerow(row)
 
 
 def as_text(cell: str) -> str:

@@ -14,12 +14,14 @@ WORST = (100, 30, 10, 3, 0)  # classes and segments a window: the most that fit
 
 
 def trimmed(current: LiveResults, most: int) -> LiveResults:
-    """Without curves and matrices. Whatever fires stays."""
+    """Without curves and matrices. Whatever fires stays, and versions go last."""
     worst = {_name(each) for each in worst_segments(current.results, most)} if most else set()
     windows = [
         Evaluated(each.fingerprint, _with_worst_classes(each.result, most), None, each.threshold)
         for each in current.windows
-        if not each.result["segment"] or _name(each.result) in worst
+        if not each.result["segment"]
+        or _name(each.result) in worst
+        or (most and "version" in each.result)
     ]
     alerts = [each for each in current.alerts if not each["segment"] or each["state"] == "degraded"]
     return replace(

@@ -80,7 +80,7 @@ _OF_COMMANDS = (
     Ignored(_keys("cluster"), "only the command `evalmon replay` runs on a cluster"),
 )
 _OF_LIVE_EVENTS = Ignored(
-    _keys("segment_idle", "limits.ahead", "limits.samples", "compare_memory"),
+    _keys("segment_idle", "limits.ahead", "limits.samples", "limits.versions", "compare_memory"),
     "it is for live events, as in Monitor",
 )
 _OF_COMPARING = Ignored(_keys(PairSettings), "it compares no models. Call compare()")
@@ -161,6 +161,7 @@ RIVER_METRIC = Call(
                 FloorSettings, "segments", "segment_idle", "estimate", "history", "keep_mistakes"
             )
             | _keys("limits.ahead", "limits.samples", "limits.models", "limits.segment_values")
+            | _keys("limits.versions")
             | _OF_FILES,
             "it gives one metric of the labels and predictions that river passes. Use Monitor",
         ),

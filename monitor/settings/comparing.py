@@ -27,7 +27,11 @@ class PairSettings(Group):
     """Comparing models."""
 
     compare: tuple[tuple[str, str], ...] = setting(
-        (), model_pairs, "two models to compare, by name", metavar="A,B", repeatable=True
+        (),
+        model_pairs,
+        "two models to compare, by name; or two versions, as in fraud@v2,fraud@v1",
+        metavar="A,B",
+        repeatable=True,
     )
     unpaired: bool = setting(
         False, switch, "the models scored different events, whatever their ids or order suggest"

@@ -17,6 +17,7 @@ class LimitsKeywords(TypedDict, total=False):
     classes: int | str | None
     models: int | str | None
     segment_values: int | str | None
+    versions: int | str | None
     name: int | str | None
     line: int | str | None
     nesting: int | str | None
@@ -184,6 +185,7 @@ class _Group7(TypedDict, total=False):
 class _Group8(TypedDict, total=False):
     """For Monitor."""
 
+    limits_versions: int | str | None
     limits_ahead: str | timedelta | None
     limits_samples: int | str | None
     compare_memory: int | str | None

@@ -11,6 +11,9 @@ class Limits(Group):
     segment_values: int = setting(
         1000, count, "values a segment; the rest pool as __other__ (1,000)", metavar="N"
     )
+    versions: int = setting(
+        10, count, "a live model's recent versions that have their own metrics (10)", metavar="N"
+    )
     name: int = setting(256, parse_size, "bytes a name or id (256)", metavar="SIZE")
     line: int = setting(MIB, parse_size, "bytes a line (1MiB)", metavar="SIZE")
     nesting: int = setting(64, count, "levels of nesting (64)", metavar="N")

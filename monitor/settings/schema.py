@@ -14,7 +14,7 @@ from monitor.settings.fleet import FleetSettings
 from monitor.settings.floors import FloorSettings
 from monitor.settings.joining import JoinSettings
 from monitor.settings.limits import LimitSettings
-from monitor.settings.model import ModelSettings, ScoreSettings
+from monitor.settings.model import VERSION, ModelSettings, ScoreSettings
 from monitor.settings.reading import ReadingSettings
 from monitor.settings.replaying import ReplaySettings
 from monitor.settings.serving import ServeSettings, StoreSettings
@@ -63,15 +63,25 @@ class Settings(
         )
 
     @cached_property
-    def segment_fields(self) -> tuple[str, ...]:
-        """Of all models. A batch has a column for each, which is empty if its model has no use."""
+    def named_segments(self) -> tuple[str, ...]:
+        """Of all models."""
         return tuple(dict.fromkeys(name for own in self.every_model() for name in own.segments))
+
+    @cached_property
+    def segment_fields(self) -> tuple[str, ...]:
+        """Those of a batch's columns, of which one is empty if its model has no use for it."""
+        return (*(name for name in self.named_segments if name != VERSION), VERSION)
+
+    def is_version(self, model: str, field: str) -> bool:
+        """One that is asked for as a segment is shown and limited as any other segment."""
+        is_read = field == VERSION and self.fields.get("version") != ""
+        return is_read and VERSION not in self.of_model(model).segments
 
     @cached_property
     def named_fields(self) -> tuple[str, ...]:
         """Those that are read although they have no role."""
         conditions = (name for own in self.every_model() for name, _ in own.join.default_unless)
-        return tuple(dict.fromkeys([*self.segment_fields, *conditions]))
+        return tuple(dict.fromkeys([*self.named_segments, *conditions]))
 
     def for_serving(self) -> Self:
         """With the defaults of a live stream filled in."""

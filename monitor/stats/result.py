@@ -26,6 +26,11 @@ class Estimate(TypedDict):
     drift: dict[str, float | None]  # from the reference: "scores" and "predictions", 0 to 1
 
 
+class VersionBegan(TypedDict):
+    version: str
+    time: str
+
+
 class Result(TypedDict):
     """The metrics of one window of one model or segment.
 
@@ -56,7 +61,14 @@ class Result(TypedDict):
     per_class_intervals: dict[str, dict[str, Interval | None]]
     fluctuations: NotRequired[dict[str, list[float]]]  # of a timed segment, for `worst_segments`
     estimated: NotRequired[Estimate]
+    version: NotRequired[str]  # of a result that is one version's
+    versions_began: NotRequired[list[VersionBegan]]  # in a step of the history
     withheld: NotRequired[str]  # why the values are missing
+
+
+def is_segment(result: Result) -> bool:
+    """Not a whole model's, nor a version's."""
+    return bool(result["segment"]) and "version" not in result
 
 
 def defined(value: Any) -> float | None:

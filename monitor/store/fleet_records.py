@@ -43,6 +43,7 @@ class StoredPooledModel(Struct, tag="pooled model"):
     name: str
     numbering: StoredNumbering | None
     thresholds: list[tuple[int, float | None]]  # by contributor
+    began: dict[str, int] = {}  # the time, by version
 
 
 class StoredPooledWatch(Struct):

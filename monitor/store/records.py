@@ -149,6 +149,7 @@ class StoredSeries(Struct, tag="series"):
     is_reset: bool
     reference: StoredReference | None
     mistakes: StoredMistakes | None = None
+    versions: dict[str, tuple[int, int, int, int]] = {}  # first and last time, position, events
 
 
 class StoredDrift(Struct, tag="drift"):

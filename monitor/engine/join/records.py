@@ -8,6 +8,7 @@ from monitor.arrays import Array
 from monitor.events.batch import NO_CLASS, NO_SERIAL, Batch, BinaryScore, Labels
 from monitor.events.categorical import Categorical
 from monitor.ids import ids_of, numbered, padded
+from monitor.settings.model import VERSION
 from monitor.stats.sparse import SparseScores
 from monitor.store.join_pages import Columns, Owner, Records
 
@@ -70,7 +71,9 @@ def restore_predictions(
         binary=binary if scores is not None and scores.ndim == 1 else None,
         position=np.where(position < 0, records.addresses, position),
         segments=tuple(
-            _categorical(texts.get(_SEGMENT + field, np.zeros(count, "S8"))) for field in segments
+            _categorical(texts.get(_SEGMENT + field, np.zeros(count, "S8")))
+            for field in segments
+            if field != VERSION or _SEGMENT + field in texts
         ),
     )
 

@@ -13,9 +13,10 @@ from msgspec import Struct, field
 from monitor.arrays import Bools, Ints, highest_so_far, order_by
 from monitor.engine.join.counts import ANY_MODEL, JoinCounts
 from monitor.engine.join.label_codes import LabelCodes, may_change
-from monitor.engine.join.links import Linked, Side, link
+from monitor.engine.join.links import Linked, Side
 from monitor.engine.join.pairing import Maturing, Pairing
-from monitor.events.batch import Batch, Labels, R
+from monitor.engine.join.shadows import link_versions
+from monitor.events.batch import Batch, Labels, R, versions_of
 from monitor.events.categorical import Categorical
 from monitor.events.classes import ClassError, Classes
 from monitor.events.rejections import EXPLAINED, quote
@@ -80,7 +81,11 @@ class Round:
         for model, batch, own in zip(predictions, batches, of_models, strict=True):
             stored = sum(map(len, predictions[model][0]))
             side = Side(batch if keeps_ids else batch.but(id=None), own, stored)
-            linked = link(side, self._labels, self._in_scope(model), len(ids), wait(model))
+            versions, in_scope = (
+                versions_of(batch.segments, settings.segment_fields),
+                self._in_scope(model),
+            )
+            linked = link_versions(side, versions, self._labels, in_scope, len(ids), wait(model))
             self._models[model] = side, linked
         # By label: whether it met a prediction, paired with one, and so on.
         self._met, self._used, self._news, self._ignored, self._held = np.zeros(
