@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from monitor.figures.catalog import PALETTE
 from monitor.figures.labels import distinct, short
 from monitor.figures.layout import FigureLayout
+from monitor.figures.sheets import FILE, Sheet
 from monitor.stats.alert_status import FLOOR
 from monitor.stats.snapshot import Snapshot
 
@@ -29,8 +30,8 @@ def present(part: T | None) -> T:
 
 
 class Canvas(FigureLayout):
-    def __init__(self, snapshot: Snapshot, log_fpr: bool) -> None:
-        super().__init__(snapshot["result"]["events"], log_fpr)
+    def __init__(self, snapshot: Snapshot, log_fpr: bool, sheet: Sheet = FILE) -> None:
+        super().__init__(snapshot["result"]["events"], log_fpr, sheet)
         self.snapshot = snapshot
         self.result = snapshot["result"]
         self.classes = self.result["classes"]
@@ -66,13 +67,17 @@ class Canvas(FigureLayout):
         return Line2D([], [], **look)
 
     def worst(self, names: Iterable[str], metric: str, most: int = MOST_CURVES) -> list[str]:
-        """Worst first; but the positive class before all."""
+        """Worst first; but the positive class before all, and of two classes alone."""
+        if self.is_binary and self.positive in (names := list(names)):
+            return [self.positive]
         values = self.result["per_class"]
         ranked = sorted(names, key=lambda name: (name != self.positive, values[name][metric] or 0))
         return ranked[:most]
 
     def selection(self, shown: Sequence[str], metric: str, title: str) -> str:
         """Says which classes a figure leaves out."""
+        if self.is_binary:
+            return ""
         defined = sum(own[metric] is not None for own in self.result["per_class"].values())
         note = f"The {len(shown)} worst of {defined:,} classes, by {title}. " * (
             len(shown) < defined
@@ -92,8 +97,9 @@ class Canvas(FigureLayout):
         return "macro average" if self.positive is None else f"class {self.label(self.positive)}"
 
     def last_alert(self, only_firing: bool = False) -> str:
-        """The sentence of the last alert that fired, for a footnote. Older snapshots have none."""
-        alerts = self.snapshot["alerts"]
+        """The sentence of the last alert that fired, for a footnote. Older snapshots have none,
+        and a page tells of the alerts itself."""
+        alerts = [] if self.sheet.is_of_page else self.snapshot["alerts"]
         if only_firing:
             alerts = [each for each in alerts if each["alert"] != FLOOR][-1:]
         said = [each.get("summary") for each in alerts if each["state"] == "firing"]
@@ -105,6 +111,6 @@ class Canvas(FigureLayout):
         facts.append(f"{result['events']:,} events")
         if result["end"]:
             facts.append(f"to {result['end'][:19].replace('T', ' ').rstrip('Z')} UTC")
-        if bound := result["auc_error_bound"]:
+        if (bound := result["auc_error_bound"]) and not self.sheet.is_of_page:
             note += f" Older scores are rounded, which moves an AUC by at most {bound:.2g}."
         self.caption(title, facts, note)

@@ -22,7 +22,14 @@ class FigureKind(NamedTuple):
 
 
 def _has_trend(snapshot: Snapshot) -> bool:
-    return (timeline := snapshot["timeline"]) is not None and len(timeline["seen"]) > 1
+    if (timeline := snapshot["timeline"]) is None or len(timeline["seen"]) < 2:
+        return False
+    return any(map(has_values, timeline["metrics"].values()))
+
+
+def has_values(metric: dict[str, list[float | None]]) -> bool:
+    """Of a timeline."""
+    return any(each is not None for each in (*metric["value"], *metric["estimated"]))
 
 
 def _has_many_pairs(snapshot: Snapshot) -> bool:

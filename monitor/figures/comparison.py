@@ -9,11 +9,12 @@ from matplotlib.ticker import MaxNLocator
 
 from monitor.errors import InputError, printable
 from monitor.figures.catalog import PALETTE
-from monitor.figures.drawing import styled, write_figure
+from monitor.figures.drawing import fonts_for, write_figure
 from monitor.figures.labels import distinct, short, value
-from monitor.figures.layout import Entries, FigureLayout
+from monitor.figures.layout import TOP, Entries, FigureLayout
 from monitor.figures.roc_axes import RocAxes
-from monitor.figures.theme import ACCENT, INK, MUTED
+from monitor.figures.sheets import FILE, Sheet
+from monitor.figures.theme import ACCENT, INK, MUTED, styled
 from monitor.stats.comparison import METRICS, Comparison
 from monitor.stats.headlines import OVERALL, TITLES
 from monitor.stats.verdict import LEVEL, p_value
@@ -48,11 +49,19 @@ def draw_comparison(comparison: Comparison, *, log_fpr: bool = False) -> Figure:
     >>> draw_comparison(comparison)
     <Figure size 1040x728 with 2 Axes>
     """
+    return comparison_laid_out(comparison, log_fpr, FILE).figure
+
+
+def comparison_laid_out(comparison: Comparison, log_fpr: bool, sheet: Sheet) -> FigureLayout:
+    """On a page, a table has the differences."""
     a, b = distinct([comparison["a"], comparison["b"]], 28)
     used, positive = comparison["used"], comparison["positive"]
-    with styled():
-        layout = FigureLayout(max(used["a"], used["b"], 1), log_fpr)
+    fonts, warning = fonts_for([a, b, positive or ""], sheet)
+    with styled(fonts):
+        layout = FigureLayout(max(used["a"], used["b"], 1), log_fpr, sheet)
         _curves(layout, comparison, (a, b))
+        if sheet.is_of_page:
+            return layout
         _differences(layout.axes(5.0, 1.05, 2.8, 3.75), comparison)
         events = f"the same {comparison['events']:,} events"
         if not comparison["paired"]:
@@ -61,8 +70,8 @@ def draw_comparison(comparison: Comparison, *, log_fpr: bool = False) -> Figure:
         verdict = comparison["verdict"]
         for name, shown in ((comparison["a"], a), (comparison["b"], b)):
             verdict = verdict.replace(name, shown)
-        layout.caption(TITLE, [events, whose], printable(verdict))
-    return layout.figure
+        layout.caption(TITLE, [events, whose], printable(verdict) + warning)
+    return layout
 
 
 def save_comparison(comparison: Comparison, file: Path, log_fpr: bool) -> None:
@@ -73,9 +82,8 @@ def save_comparison(comparison: Comparison, file: Path, log_fpr: bool) -> None:
 
 
 def _curves(layout: FigureLayout, comparison: Comparison, names: tuple[str, str]) -> None:
-    axes = layout.axes(
-        0.7, 1.05, 3.75, 3.75, xlabel="False positive rate", ylabel="True positive rate"
-    )
+    axes = layout.square("False positive rate", "True positive rate", (0.03, 0.87))
+    layout.ceiling = TOP + 0.2
     frame, curves, auc = RocAxes(layout, axes), comparison.get("curves", {}), comparison["roc_auc"]
     entries: Entries = []
     looks = zip("ab", names, (auc["a"], auc["b"]), _COLOURS, ("-", (0, (5, 1.5))), strict=True)
@@ -83,10 +91,8 @@ def _curves(layout: FigureLayout, comparison: Comparison, names: tuple[str, str]
         look = {"color": colour, "linestyle": dashes, "linewidth": 2}
         line = frame.plot(curves[side], **look) if curves else Line2D([], [], visible=False)
         entries.append((line, f"{value(own)}  {side.upper()}: {name}"))
-    if not curves:
-        axes.set_title("No curves: AUC is undefined for a model", color=MUTED)
-    place = "upper left" if layout.log_fpr else "lower right"
-    layout.legend(entries, "AUC", axes, loc=place, frameon=True, edgecolor="none")
+    title = "AUC" if curves else "No curves: AUC is undefined for a model"
+    layout.legend(entries, title, axes, loc="lower left", bbox_to_anchor=(-0.02, 1))
 
 
 def _differences(axes: Axes, comparison: Comparison) -> None:

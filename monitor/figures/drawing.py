@@ -1,27 +1,26 @@
 """From a snapshot to a matplotlib figure, or to a file."""
 
-import threading
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
-from matplotlib import style
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from monitor.errors import InputError
+from monitor.figures import timeline
 from monitor.figures.canvas import Canvas
 from monitor.figures.catalog import BY_NAME
-from monitor.figures.theme import DPI, theme
+from monitor.figures.fonts import fallbacks_for
+from monitor.figures.layout import FigureLayout
+from monitor.figures.sheets import FILE, Sheet
+from monitor.figures.theme import DPI
+from monitor.figures.theme import styled as styled
 from monitor.files import write_atomically
 from monitor.settings.snapshots import Figures
-from monitor.stats.snapshot import (
-    Snapshot,
-)
-
-_styling = threading.RLock()  # matplotlib's style is global
+from monitor.stats.snapshot import Snapshot, TimelineSection
 
 
 def draw(snapshot: Snapshot, name: str = "roc", *, log_fpr: bool = False) -> Figure:
@@ -56,13 +55,7 @@ def draw(snapshot: Snapshot, name: str = "roc", *, log_fpr: bool = False) -> Fig
     if name not in snapshot["figures"] or name not in BY_NAME:
         known = ", ".join(snapshot["figures"]) or "none"
         raise InputError(f"this snapshot has no figure {name!r}. It has: {known}.")
-    kind = BY_NAME[name]
-    module, function = kind.function.split(".")
-    with styled():
-        canvas = Canvas(snapshot, log_fpr)
-        note = getattr(import_module(f"monitor.figures.{module}"), function)(canvas)
-        canvas.finish(kind.title, note)
-    return canvas.figure
+    return laid_out(snapshot, name, log_fpr, FILE).figure
 
 
 def draw_all(snapshot: Snapshot, *, log_fpr: bool = False) -> dict[str, Figure]:
@@ -75,17 +68,46 @@ def save(snapshot: Snapshot, name: str, folder: Path, options: Figures) -> Path:
     return file
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    with _styling, style.context(["default", theme()]):
-        yield
+def laid_out(snapshot: Snapshot, name: str, log_fpr: bool, sheet: Sheet, **more: Any) -> Canvas:
+    """`more` is for the figure's function."""
+    kind, result = BY_NAME[name], snapshot["result"]
+    module, function = kind.function.split(".")
+    folds = [fold["name"] for fold in (snapshot["folds"] or {"folds": []})["folds"]]
+    said = [alert.get("summary", "") for alert in snapshot["alerts"]]
+    fonts, warning = fonts_for([result["model"], *result["classes"], *folds, *said], sheet)
+    with styled(fonts):
+        canvas = Canvas(snapshot, log_fpr, sheet)
+        note = getattr(import_module(f"monitor.figures.{module}"), function)(canvas, **more)
+        canvas.finish(kind.title, note + warning)
+    return canvas
+
+
+def timeline_laid_out(data: TimelineSection, sheet: Sheet) -> FigureLayout:
+    """One that is of no snapshot."""
+    with styled():
+        layout = FigureLayout(0, False, sheet)
+        layout.caption("", [], timeline.plot(layout, data))
+    return layout
+
+
+def fonts_for(names: Iterable[str], sheet: Sheet) -> tuple[list[str], str]:
+    """And a warning, if they are not enough. On a page, the browser has fonts of its own."""
+    found = fallbacks_for("".join(names))
+    return found.fonts, "" if sheet.is_of_page else found.warning
+
+
+def page_svg(layout: FigureLayout) -> bytes:
+    """Its text stays text: small, sharp, and in any script that the browser has."""
+    image = BytesIO()
+    with styled(), rc_context({"svg.fonttype": "none"}):
+        bare = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        layout.figure.savefig(image, format="svg", bbox_inches=layout.extent, metadata=bare)
+    return image.getvalue()
 
 
 def write_figure(make: Callable[[], Figure], file: Path) -> None:
     """In the format that the file's name ends with."""
     image = BytesIO()
-    with styled(), warnings.catch_warnings():
-        # The figure shows a box for each such character, which says it better.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with styled():
         make().savefig(image, format=file.suffix[1:].lower(), dpi=DPI, metadata={"Date": None})
     write_atomically(file, image.getvalue())

@@ -23,7 +23,7 @@ def draw(canvas: Canvas) -> str:
     entries: Entries = [
         (
             frame.plot(fold, color=colour, linewidth=1, alpha=0.9),
-            f"{value(fold['auc'])}  {short(fold['name'], 34)}",
+            f"{value(fold['auc'])}  {short(fold['name'], 36)}",
         )
         for fold, colour in zip(folds, colours, strict=True)
     ]

@@ -24,17 +24,20 @@ def short(name: str, room: int) -> str:
 
 
 def distinct(names: Sequence[str], room: int) -> list[str]:
-    """Shortened. Those that then look alike show where they differ, or else get a number.
+    """Shortened, and without a start that all share. Those that then look alike show where they
+    differ, or else get a number.
 
     >>> distinct(["shop/home/lamps/for sale", "shop/home/rugs/for sale", "toys"], 12)
     ['…lamps/for …', '…rugs/for s…', 'toys']
     """
-    cut = {name: short(name, room) for name in names}
+    shared = len(commonprefix(names)) * (len(names) > 1)  # noqa: RUF071 (these are no paths)
+    is_wasted = shared > room // 3 and max(map(width, names)) > room
+    cut = {name: short("…" + name[shared:] if is_wasted else name, room) for name in names}
     alike = defaultdict[str, list[str]](list)
     for name, own in cut.items():
         alike[own].append(name)
     for group in alike.values():
-        shared = len(commonprefix(group))  # noqa: RUF071 (these are no paths)
+        shared = len(commonprefix(group))  # noqa: RUF071
         for name in group if len(group) > 1 else ():
             rest = printable(name[shared:])
             fits = _fitting(rest, room - 2)

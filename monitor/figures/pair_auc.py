@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.colors import Normalize
 
 from monitor.figures.canvas import Canvas, present
-from monitor.figures.heatmap import LABEL_ROOM, MOST_CLASSES, heat_map
+from monitor.figures.heatmap import heat_map, room_of
 
 
 def draw(canvas: Canvas) -> str:
@@ -12,12 +12,16 @@ def draw(canvas: Canvas) -> str:
     auc = np.array(data["auc"], dtype=float)
     both = (auc + auc.T) / 2
     lowest = np.nan_to_num(both, nan=2).min(axis=1)
-    shown = np.sort(np.argsort(lowest, kind="stable")[:MOST_CLASSES])
+    most, letters = room_of(canvas)
+    most = min(most, 8) if canvas.is_narrow else most  # a cell has three decimals
+    shown = np.sort(np.argsort(lowest, kind="stable")[:most])
     cells = both[np.ix_(shown, shown)]
-    labels = [canvas.label(data["classes"][place], LABEL_ROOM) for place in shown]
+    labels = [canvas.label(data["classes"][place], letters) for place in shown]
 
     def text(row: int, column: int) -> str:
-        return f"{cells[row, column]:.3f}".removeprefix("0" if len(shown) > 10 else "")
+        return f"{cells[row, column]:.3f}".removeprefix(
+            "0" if len(shown) > 10 or canvas.is_narrow else ""
+        )
 
     colours = (
         "Oranges_r",

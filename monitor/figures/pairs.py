@@ -8,28 +8,28 @@ from monitor.figures.layout import Entries
 from monitor.figures.roc_axes import RocAxes
 from monitor.figures.theme import FAINT, INK
 
+_LEGEND = 1.62  # inches beside each panel, where it covers no curve
+
 
 def draw(canvas: Canvas) -> str:
     data = present(canvas.snapshot["pairs"])
     worst, count = data["worst"], int(data["count"])
-    panels = canvas.panels(len(worst) + bool(data["macro"]))
-    room = 26 if len(panels) > 4 or len(panels) == 3 else 36
+    panels = canvas.panels(len(worst) + bool(data["macro"]), 0, _LEGEND)
     for axes, pair in zip(panels, worst, strict=False):
         frame = RocAxes(canvas, axes)
         entries: Entries = []
         for name, curve in zip(pair["classes"], pair["directions"], strict=True):
             line = frame.plot(curve, linewidth=1.3, **canvas.line(name))
-            entries.append((line, f"{value(curve['auc'])}  {canvas.named(name, room // 2 + 3)}"))
+            entries.append((line, f"{value(curve['auc'])}  {canvas.named(name, 13)}"))
         mean = frame.plot(pair["mean"], color=INK, linewidth=1.8)
-        title = " vs ".join(canvas.label(name, room // 2) for name in pair["classes"])
-        _finish(canvas, axes, title, [*entries, (mean, f"{value(pair['mean']['auc'])}  mean")])
+        _finish(canvas, axes, "AUC", [*entries, (mean, f"{value(pair['mean']['auc'])}  mean")])
     auc = value(canvas.result["metrics"]["roc_auc_ovo"])
     note = "A coloured curve ranks the pair's events by that class's score. "
     if data["macro"]:
         frame = RocAxes(canvas, panels[-1])
         means = [frame.plot(pair["mean"], color=FAINT, linewidth=1) for pair in worst]
         macro = frame.plot(data["macro"], color=INK, linewidth=2.2)
-        entries = [(means[0], "the pairs shown"), (macro, f"{auc}  macro average")]
+        entries = [(means[0], "the pairs shown"), (macro, f"{auc}  macro avg.")]
         _finish(canvas, panels[-1], f"All {count:,} pairs", entries)
     else:
         note += f"The mean AUC of all pairs is {auc}. "
@@ -38,8 +38,7 @@ def draw(canvas: Canvas) -> str:
 
 
 def _finish(canvas: Canvas, axes: Axes, title: str, entries: Entries) -> None:
-    axes.set_title(title, size=9, y=1)
     axes.set_yticks([0, 0.5, 1])
     axes.set_xticks([axes.get_xlim()[0], 1] if canvas.log_fpr else [0, 0.5, 1])
-    box = {"frameon": True, "edgecolor": "none", "framealpha": 0.85, "borderaxespad": 0.2}
-    canvas.legend(entries, "", axes, loc="lower right", fontsize=7.5, handlelength=1.4, **box)
+    look = {"fontsize": 8, "handlelength": 1.2, "handletextpad": 0.5}
+    canvas.legend(entries, title, axes, loc="upper left", bbox_to_anchor=(1, 1), **look)

@@ -17,7 +17,7 @@ def draw(canvas: Canvas) -> str:
     entries: Entries = []
     for name in shown:
         own, curve = values[name], curves[name]
-        width = 2.4 if name == canvas.positive else 1.0 if canvas.is_binary else 1.5
+        width = 2.4 if name == canvas.positive else 1.5
         axes.plot(curve["recall"], curve["precision"], linewidth=width, **canvas.line(name))
         sample = canvas.mark(axes, name, own["recall"], own["precision"])
         entries.append((sample, f"{value(own['average_precision'])}  {canvas.named(name, 30)}"))
@@ -28,6 +28,4 @@ def draw(canvas: Canvas) -> str:
         entries.append((chance, f"{value(share)}  chance, for {canvas.headline}"))
     canvas.legend(entries + targets.on_precision_recall(canvas, axes), "Average precision")
     note = canvas.selection(shown, "average_precision", "average precision")
-    return note + "A dot is where the model's predictions are now." * bool(
-        canvas.result["confusion"]
-    )
+    return note + "A dot is where the model's predictions are." * bool(canvas.result["confusion"])

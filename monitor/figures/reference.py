@@ -12,7 +12,7 @@ from monitor.stats.curves import FPR_GRID
 _THEN = (0, (3, 1.5))
 
 
-def draw(canvas: Canvas) -> str:
+def draw(canvas: Canvas, names: tuple[str, str] = ("now", "reference")) -> str:
     then, roc, result = (
         present(canvas.snapshot["reference"]),
         present(canvas.snapshot["roc"]),
@@ -27,12 +27,12 @@ def draw(canvas: Canvas) -> str:
         FPR_GRID, np.minimum(before, after), before, color=ALARM, alpha=0.12, linewidth=0
     )
     entries: Entries = [
-        (frame.plot(now, color=colour, linewidth=2.4, zorder=4), f"{auc}  now"),
+        (frame.plot(now, color=colour, linewidth=2.4, zorder=4), f"{auc}  {names[0]}"),
         (
             frame.plot(then, color=MUTED, linestyle=_THEN, linewidth=2, zorder=3),
-            f"{value(then['auc'])}  reference",
+            f"{value(then['auc'])}  {names[1]}",
         ),
-        (lost, "lost since the reference"),
+        (lost, "lost"),
     ]
     for name, curve in then["per_class"].items():
         look = {"color": canvas.colour(name), "linewidth": 1.1}
@@ -43,7 +43,10 @@ def draw(canvas: Canvas) -> str:
         )
     canvas.legend([*entries, (frame.chance, "0.500  chance")], f"AUC, {canvas.headline}")
     note = canvas.last_alert(only_firing=True)
-    note += f"The reference is {then['events']:,} of the events that alerts compare with. "
+    if names[1] == "reference":
+        note += f"The reference is {then['events']:,} of the events that alerts compare with. "
+    else:
+        note += f"Of {result['events']:,} events {names[0]}, and {then['events']:,} {names[1]}. "
     return note + "Thin lines: the classes that fell furthest, dashed as they were." * bool(
         then["per_class"]
     )

@@ -17,20 +17,21 @@ def draw(canvas: Canvas) -> str:
         np.array(data[key], dtype=float) for key in ("confidence", "came_true")
     )
     if canvas.positive is not None and data["of"] == "positive":
-        colour, x = canvas.colour(canvas.positive), f"Probability given to {canvas.headline}"
+        colour, x = canvas.colour(canvas.positive), f"Probability of {canvas.headline}"
         y = "Share that was of that class"
     else:
         colour, x, y = INK, "The highest probability of an event", "Share that was right"
-    top = canvas.axes(0.7, 1.85, 3.85, 2.95, xlim=(-0.015, 1.015), ylim=(-0.02, 1.02), ylabel=y)
+    top = canvas.square("", y, (0.24, 1))
     top.tick_params(labelbottom=False)
     (ideal,) = top.plot([0, 1], [0, 1], color=FAINT, linestyle=(0, (4, 3)), linewidth=1)
     filled = weight > 0
     (line,) = top.plot(
         confidence[filled], came_true[filled], "o-", color=colour, linewidth=2, ms=7, mec="white"
     )
-    bottom = canvas.axes(0.7, 0.95, 3.85, 0.7, sharex=top, xlabel=x)
+    bottom = canvas.square(x, "", (0, 0.18), sharex=top)
     middles = (np.arange(len(weight)) + 0.5) / len(weight)
     bottom.bar(middles, weight / weight.sum(), 0.9 / len(weight), color=FAINT)
+    bottom.set_ylim(0, weight.max() / weight.sum() * 1.05)
     bottom.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     bottom.locator_params(axis="y", nbins=2)
     entries: Entries = [

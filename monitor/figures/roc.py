@@ -14,19 +14,17 @@ def draw(canvas: Canvas) -> str:
     entries: Entries = []
     for name in shown:
         own, curve = result["per_class"][name], data["per_class"][name]
-        width = 2.4 if name == canvas.positive else 1.0 if canvas.is_binary else 1.5
+        width = 2.4 if name == canvas.positive else 1.5
         frame.plot(
             curve, linewidth=width, zorder=3 + (name == canvas.positive), **canvas.line(name)
         )
         fpr = None if own["specificity"] is None else frame.within(1 - own["specificity"])
         sample = canvas.mark(frame.axes, name, fpr, own["recall"])
         auc = value(own["roc_auc"], result["per_class_intervals"][name]["roc_auc"])
-        entries.append((sample, f"{auc}  {canvas.named(name)}"))
+        entries.append((sample, f"{auc}  {canvas.named(name, 18)}"))
     averages = ("macro", data["macro"], "-"), ("micro", data["micro"], (0, (1, 1.2)))
-    for average, curve, dashes in averages:
-        # With a positive class, that class is the story and the averages are background.
-        width, layer = (1.0, 2) if canvas.is_binary else (2.2, 4)
-        line = frame.plot(curve, color=INK, linestyle=dashes, linewidth=width, zorder=layer)
+    for average, curve, dashes in () if canvas.is_binary else averages:
+        line = frame.plot(curve, color=INK, linestyle=dashes, linewidth=2.2, zorder=4)
         is_headline = average == "macro" and canvas.positive is None
         interval = result["intervals"]["roc_auc"] if is_headline else None
         auc = value(result["metrics"][f"roc_auc_{average}"], interval)
@@ -34,6 +32,7 @@ def draw(canvas: Canvas) -> str:
     entries += [(frame.chance, "0.500  chance"), *targets.on_roc(canvas, frame)]
     canvas.legend(entries, "AUC (95% interval)")
     note = canvas.selection(shown, "roc_auc", "AUC")
-    note += "The averages are over all classes. " * (len(shown) < len(data["per_class"]))
+    is_some = len(shown) < len(data["per_class"]) and not canvas.is_binary
+    note += "The averages are over all classes. " * is_some
     note += f"The positive class is {canvas.label(canvas.positive)}. " if canvas.positive else ""
-    return note + "A dot is where the model's predictions are now." * bool(result["confusion"])
+    return note + "A dot is where the model's predictions are." * bool(result["confusion"])

@@ -10,7 +10,7 @@ from monitor.figures.labels import value
 from monitor.figures.layout import Entries
 from monitor.figures.roc_axes import RocAxes
 from monitor.figures.theme import ALARM
-from monitor.stats.headlines import AtShare
+from monitor.stats.headlines import AtShare, exactly
 
 _MARKERS = "D^vs"  # and so many marks at most
 _LOOK: dict[str, Any] = {"color": ALARM, "markeredgecolor": "white", "linestyle": "", "zorder": 6}
@@ -42,7 +42,7 @@ def on_thresholds(canvas: Canvas, axes: Axes) -> Entries:
     if (threshold := metrics.get("best_threshold_cost")) is None:
         return []
     line = axes.axvline(threshold, color=ALARM, linestyle=(0, (4, 2)), linewidth=1.2)
-    return [(line, f"least cost: {metrics['best_cost']:.3g} at {threshold:.4g}")]
+    return [(line, f"least cost: {metrics['best_cost']:.3g}\nat {exactly(threshold)}")]
 
 
 def _asked(canvas: Canvas, kind: str) -> Iterator[tuple[str, AtShare, str]]:

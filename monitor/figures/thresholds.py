@@ -12,9 +12,8 @@ from monitor.figures.canvas import Canvas, present
 from monitor.figures.labels import value
 from monitor.figures.layout import Entries
 from monitor.figures.theme import ACCENT, CALM, FAINT, INK, MUTED
-from monitor.stats.snapshot import (
-    ThresholdCurves,
-)
+from monitor.stats.headlines import exactly
+from monitor.stats.snapshot import ThresholdCurves
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "mcc": {"color": INK, "linewidth": 2},
@@ -34,31 +33,25 @@ def draw(canvas: Canvas) -> str:
     # With many classes all values may be low, and would lie flat along the axis.
     sweeps = [data["per_class"][name] for name in shown]
     top = max(max(own[metric]) for own in sweeps for metric in own if metric != "threshold")
-    for axes, name in zip(canvas.panels(len(shown)), shown, strict=True):
+    for axes, name in zip(canvas.panels(len(shown), 0.42), shown, strict=True):
         entries, own = _sweep(canvas, axes, name), canvas.result["per_class"][name]
         if own["mcc"] is not None:
             axes.axhline(own["mcc"], color=MUTED, linestyle=":", linewidth=1)
-        best = f"best MCC {own['best_mcc']:.2f}{_at(own['best_threshold_mcc'], 3)}"
-        axes.set_title(f"{canvas.named(name, 26)}\n{best}", size=8, y=1, pad=3)
+        best = f"best MCC {own['best_mcc']:.2f}{_at(own['best_threshold_mcc'])}"
+        axes.set_title(f"{canvas.named(name, 20)}\n{best}", size=8, y=1, pad=3)
         axes.set_ylim(top=min(top * 1.15, 1.015))
         _zoom(axes, data["per_class"][name])
         axes.locator_params(nbins=3, steps=[1, 2, 5, 10])
         axes.tick_params(labelsize=8, pad=1.5, length=2)
     entries.append((Line2D([], [], color=MUTED, linestyle=":", linewidth=1), "MCC now"))
-    place: dict[str, Any] = {
-        "loc": "upper right",
-        "ncols": 4,
-        "columnspacing": 1,
-        "handlelength": 1.5,
-    }
-    canvas.legend(entries, "", fontsize=8, **place)
-    canvas.name_panels(f"Threshold on the class's own score{unit}", "One class against the rest")
+    canvas.name_panels(f"Threshold on the class's score{unit}", "One class against the rest")
+    canvas.key(entries)
     note = "A star is the best threshold. The predictions now follow no threshold of one class."
     return canvas.selection(shown, "best_mcc", "best MCC") + note
 
 
-def _at(threshold: float | None, digits: int) -> str:
-    return "" if threshold is None else f" at {threshold:.{digits}g}"
+def _at(threshold: float | None) -> str:
+    return "" if threshold is None else f" at\n{exactly(threshold)}"
 
 
 def _zoom(axes: Axes, sweep: ThresholdCurves) -> None:
@@ -73,7 +66,7 @@ def _one_class(canvas: Canvas, name: str, title: str) -> str:
     axes, own = canvas.square(title, ""), canvas.result["per_class"][name]
     entries = _sweep(canvas, axes, name)
     for metric, look in _LOOKS.items():
-        best = f"{value(own[f'best_{metric}'])}{_at(own[f'best_threshold_{metric}'], 4)}"
+        best = f"{value(own[f'best_{metric}'])}{_at(own[f'best_threshold_{metric}'])}"
         star = Line2D([], [], linestyle="", color=look["color"], **_BEST)
         entries.append((star, f"best {metric.upper()}: {best}"))
     entries += targets.on_thresholds(canvas, axes)
@@ -81,12 +74,12 @@ def _one_class(canvas: Canvas, name: str, title: str) -> str:
     note = "An event is called positive when its score is at the threshold or above."
     if (current := present(canvas.snapshot["thresholds"])["current"]) is not None:
         line = axes.axvline(current, color=MUTED, linestyle=":", linewidth=1.4)
-        entries.append((line, f"current threshold: {current:.4g}\n{now}"))
+        entries.append((line, f"current threshold: {exactly(current)}\n{now}"))
     elif own["mcc"] is not None:
         line = axes.axhline(own["mcc"], color=MUTED, linestyle=":", linewidth=1.4)
         entries.append((line, f"the logged predictions:\n{now}"))
         note += " No one threshold gives the logged predictions."
-    canvas.legend(entries, f"Class {canvas.label(name, 36)}")
+    canvas.legend(entries, f"Class {canvas.label(name, 30)}")
     return note
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.stats.headlines import is_asked, is_threshold
+from monitor.stats.headlines import exactly, is_asked, is_threshold
 
 
 def number(value: float | None) -> str:
@@ -10,16 +10,15 @@ def number(value: float | None) -> str:
 
 
 def metric_value(name: str, value: float | None) -> str:
-    """Four decimals would tell little of a small cost, or of a threshold near 0 or 1.
+    """Four decimals would tell little of a small cost, and a threshold needs them all.
 
     >>> [metric_value(name, 0.000123456) for name in ("recall", "cost", "threshold_at_top_0_1")]
     ['0.0001', '0.000123', '0.000123456']
     """
-    if value is not None and is_asked(name):
-        if is_threshold(name):
-            return f"{value:.6g}"
-        if 0 < value < 0.01:
-            return f"{value:#.3g}"
+    if value is not None and is_threshold(name):
+        return exactly(value)
+    if value is not None and is_asked(name) and 0 < value < 0.01:
+        return f"{value:#.3g}"
     return number(value)
 
 

@@ -83,6 +83,17 @@ def is_threshold(name: str) -> bool:
     return name.startswith(("threshold_", "best_threshold_"))
 
 
+def exactly(threshold: float) -> str:
+    """A threshold is some event's score, so any rounding may put that event on the other side.
+
+    >>> exactly(0.5), exactly(0.9999977), exactly(2.0), exactly(3e-9), exactly(-3e-9)
+    ('0.5', '0.9999977', '2', '3e-09', '-0.000000003')
+    """
+    shortest = repr(float(threshold))
+    # A command line takes -3e-09 for a flag.
+    return (f"{Decimal(shortest):f}" if threshold < 0 else shortest).removesuffix(".0")
+
+
 def threshold_of(name: str) -> str:
     """The name of the threshold at which an asked metric is read; nothing if it has none."""
     if at := AtShare.of(name):
@@ -97,7 +108,7 @@ def title_of(name: str) -> str:
     """
     if at := AtShare.of(name):
         return f"{at.metric.capitalize()} {at.where}"
-    return (TITLES | COST_TITLES).get(name, name)
+    return (TITLES | COST_TITLES | {"balanced_accuracy": "Balanced accuracy"}).get(name, name)
 
 
 def flag_hint(name: str) -> str:

@@ -82,11 +82,37 @@ class ReferenceSection(CurveWithAuc):
     per_class: dict[str, CurveWithAuc]  # those that fell furthest
 
 
+class Stretch(TypedDict):
+    """Its two ends."""
+
+    seen: list[int]
+    times: list[str | None]
+
+
+class FallMark(Stretch):
+    segment: str  # empty for the whole model
+    values: dict[str, float | None]  # by the timeline's metric
+
+
+class VersionMark(TypedDict):
+    name: str
+    seen: int
+    time: str | None
+
+
 class TimelineSection(TypedDict):
     source: str  # what a point is, in words
     seen: list[int]
     end: list[str | None]
     metrics: dict[str, dict[str, list[float | None]]]  # each "value", "low", "high", "estimated"
+    # A snapshot of release 0.1.0 lacks the rest.
+    start: NotRequired[list[str | None]]
+    events: NotRequired[list[int]]  # where steps are of time
+    versions: NotRequired[list[VersionMark]]
+    # Only a page's own timeline has these.
+    extent: NotRequired[Stretch]
+    usual: NotRequired[dict[str, list[float]]]  # low and high, by metric
+    falls: NotRequired[list[FallMark]]
 
 
 class Snapshot(TypedDict):

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from monitor import InputError, Monitor
 from monitor.figures.catalog import BY_NAME
-from monitor.figures.drawing import draw, draw_all, save
+from monitor.figures.drawing import draw, draw_all, laid_out, page_svg, save
 from monitor.figures.labels import distinct
+from monitor.figures.sheets import FILE, NARROW
 from monitor.settings.snapshots import Figures
 from tests.support import needs
 from tests.support.figures import ODD_NAMES, columns, rows, snapshot_from, texts
@@ -35,21 +37,25 @@ def shown_texts(figure):
     return boxes
 
 
-@pytest.mark.parametrize("classes", [2, 3, 15, 100])
-def test_long_names_neither_overlap_nor_leave_the_figure(log_file, classes):
+@pytest.mark.parametrize(
+    ("classes", "sheet"), [(2, FILE), (3, FILE), (15, FILE), (2, NARROW), (100, NARROW)]
+)
+def test_long_names_neither_overlap_nor_leave_the_figure(log_file, classes, sheet):
     names = [LONG.format(code) for code in range(classes)]
     made = columns(1500, classes)
     if classes == 2:
         made = {"label": made["label"], "scores": np.transpose([1 - made["score"], made["score"]])}
     log = log_file(rows(made, names, model=LONG, time="2027-01-02T10:00:00Z"))
     snapshot = snapshot_from(log, positive=names[1] if classes == 2 else None, reference=700)
-    figures = draw_all(snapshot)
-    assert classes != 15 or figures.keys() == BY_NAME.keys()
-    for name, figure in figures.items():
-        boxes = shown_texts(figure)
+    assert classes != 15 or snapshot["figures"] == list(BY_NAME)
+    for name in snapshot["figures"]:
+        canvas = laid_out(snapshot, name, False, sheet)
+        boxes, whole = shown_texts(canvas.figure), canvas.figure.bbox
+        if sheet.is_of_page:
+            whole = canvas.extent.transformed(canvas.figure.dpi_scale_trans)
         assert len(boxes) > 8
         for text, box in boxes:
-            assert figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1), (name, text)
+            assert whole.contains(*box.p0) and whole.contains(*box.p1), (name, text)
         for (one, box), (other, beside) in combinations(boxes, 2):
             assert not box.padded(-1.5).overlaps(beside.padded(-1.5)), (name, one, other)
 
@@ -77,6 +83,69 @@ def test_odd_names_stay_text_and_have_their_glyphs(log_file, tmp_path):
         assert all(any(text.endswith(own) for text in shown) for own in ODD_NAMES)
     svg = ElementTree.parse(save(snapshot, "roc", tmp_path, Figures(format="svg")))
     assert not [node for node in svg.iter() if node.tag.endswith("img")]
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_script_without_a_font_is_warned_of_and_left_to_the_browser(log_file, monkeypatch):
+    monkeypatch.setattr(
+        fontManager, "ttflist", [f for f in fontManager.ttflist if "DejaVu" in f.name]
+    )
+    names = ["แมว", "बिल्ली", "dog"]
+    snapshot = snapshot_from(log_file(rows(columns(300, 3), names)))
+    assert any("No installed font has the letter U+" in t for t in texts(draw(snapshot, "roc")))
+    svg = page_svg(laid_out(snapshot, "roc", False, NARROW)).decode()
+    assert all(name in svg for name in names) and "No installed font" not in svg
+
+
+def test_no_legend_covers_a_curve_on_a_logarithmic_axis():
+    snapshot = snapshot_from(columns(1000, 4))
+    for name in ("roc", "pairs"):
+        figure = draw(snapshot, name, log_fpr=True)
+        figure.draw_without_rendering()
+        legends = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
+        plots = [Bbox(axes.bbox.get_points()).padded(-1) for axes in figure.axes]
+        assert legends and not any(own.get_window_extent().count_overlaps(plots) for own in legends)
+
+
+def test_two_classes_have_the_positive_ones_roc_alone():
+    legend = draw(snapshot_from(columns(300)), "roc").legends[0]
+    assert [text.get_text().split("  ")[-1] for text in legend.get_texts()] == ["class 1", "chance"]
+
+
+def test_the_threshold_curves_drop_just_above_the_highest_score():
+    log = columns(3000)
+    log["score"] = log["score"] * 0.62
+    sweep = snapshot_from(log)["thresholds"]["per_class"]["1"]
+    assert np.interp(log["score"].max() + 1e-9, sweep["threshold"], sweep["mcc"]) == 0
+    assert np.interp(log["score"].max(), sweep["threshold"], sweep["mcc"]) > 0
+
+
+def test_a_metric_that_is_never_defined_gets_no_panel_but_a_reason():
+    label = columns(1000)["label"]
+    figure = draw(snapshot_from({"label": label, "prediction": label}), "timeline")
+    assert len(figure.axes) == 2
+    assert any("never defined: ROC AUC" in text for text in texts(figure))
+    one_class = {"label": np.ones(1000, int), "score": np.full(1000, 0.9)}
+    assert "timeline" not in snapshot_from(one_class, metrics=["roc_auc"])["figures"]
+
+
+def test_a_timeline_has_true_dates_and_leaves_days_without_events_empty():
+    days = np.array([day for day in range(30) if not 10 <= day < 14]).repeat(300)
+    times = np.datetime64("2027-06-01T00:00") + days * 1440 + np.tile(np.arange(300) * 4, 26)
+    figure = draw(snapshot_from(columns(len(days)) | {"time": times}, windows=["1d"]), "timeline")
+    x = figure.axes[0].lines[0].get_xdata() - np.datetime64("2027-06-01").astype(int)
+    assert x[:2] == pytest.approx([0.5, 1.5]) and x[9:12] == pytest.approx(
+        [9.5, np.nan, 14.5], nan_ok=True
+    )
+    shown = " ".join(texts(figure)[1:])
+    assert "1 Jun 2027" in shown and "Jul" not in shown and "Labelled events" in shown
+
+
+def test_the_footnote_counts_the_folds_that_are_drawn():
+    log = columns(400) | {"fold": np.arange(400) // 100}
+    log["label"][:100] = 0
+    folds = snapshot_from(log, segments=["fold"])["folds"]
+    assert len(folds["folds"]) == 3 and "3 are drawn, and 1 left out" in folds["source"]
 
 
 def test_names_that_are_cut_stay_apart():

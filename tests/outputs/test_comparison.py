@@ -43,7 +43,7 @@ def test_a_series_gains_columns_when_estimates_begin(evalmon, log):
 
 def test_the_timeline_goes_on_with_estimates(log):
     [snapshot] = replay_snapshots(log, estimate=True, reference=1000, windows=[500])
-    line = draw(snapshot, "timeline").axes[-1].lines[1]
+    line = draw(snapshot, "timeline").axes[0].lines[1]
     assert line.get_xdata().tolist() == list(range(1, 9))
     assert line.get_ydata()[-1] == round(snapshot["result"]["estimated"]["metrics"]["roc_auc"], 5)
 

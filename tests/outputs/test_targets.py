@@ -108,7 +108,7 @@ def test_the_report_and_its_snapshot(evalmon, log_file, tmp_path, whole):
     assert all(
         title in page for title in ("Recall at 5% FPR", "Precision in top 10%", "Least cost")
     )
-    assert f"threshold {whole['metrics']['best_threshold_cost']:.6g}" in page
+    assert f"threshold {whole['metrics']['best_threshold_cost']}" in page
 
 
 def test_gates_and_floors_in_a_replay(evalmon, log_file, tmp_path, whole):

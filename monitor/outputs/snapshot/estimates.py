@@ -46,9 +46,12 @@ def with_estimates(
         elif each.seen >= start:
             placed[place] = each
     own = [*map(placed.get, range(len(edges))), *later]
-    return {
+    events = timeline["events"]
+    return timeline | {
         "source": timeline["source"] if seen else "A point for each estimate",
         "seen": seen + [each.seen for each in later],
+        "start": timeline["start"] + [each.end for each in later],
+        "events": events and events + [0] * len(later),
         "end": ends + [each.end for each in later],
         "metrics": {
             name: {part: [*values, *[None] * len(later)] for part, values in parts.items()}

@@ -1,6 +1,6 @@
 """The ROC of each fold, and their mean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +37,14 @@ def slices(view: View, count: int) -> FoldsSection | None:
     """The window itself, cut into folds."""
     parts = enumerate(view.folds(count), 1)
     folds = [fold_of(f"slice {number}", part) for number, part in parts]
-    return mean_over(folds, f"{len(folds)} consecutive slices of the window, oldest first")
+    return mean_over(folds, f"{len(folds)} consecutive slices of the events, oldest first")
 
 
-def mean_over(folds: Iterable[Fold | None], source: str) -> FoldsSection | None:
+def mean_over(folds: Sequence[Fold | None], source: str) -> FoldsSection | None:
     """`source` says in words what the folds are. The spread is their standard deviation."""
-    defined: Sequence[Fold] = [fold for fold in folds if fold is not None]
+    defined = [fold for fold in folds if fold is not None]
+    if lacking := len(folds) - len(defined):
+        source += f"; {len(defined)} are drawn, and {lacking} left out for lack of an AUC"
     if len(defined) < 2:
         return None
     aucs, tprs = [fold.curve["auc"] for fold in defined], [fold.tpr for fold in defined]

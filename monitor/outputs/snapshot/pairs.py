@@ -1,5 +1,7 @@
 """One class against one other."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from monitor.outputs.snapshot.window import (
@@ -25,23 +27,29 @@ class PairCurves:
 
     def __init__(self, stats: SufficientStats) -> None:
         assert isinstance(stats.scored, Sample)
-        self._stats, self._sample = stats, stats.scored
-        label = stats.scored.label
+        self._sample, label = stats.scored, stats.scored.label
         starts = np.bincount(label, minlength=stats.classes).cumsum()[:-1]
         self._events = np.split(label.argsort(kind="stable"), starts)
+        self._scores = lru_cache(2)(self._sorted)
 
-    def roc(self, own: int, other: int) -> Roc:
-        """How well the score of `own` tells its events from those of `other`."""
-        sides = self._stats.sides(own)
-        sample, events = self._sample, self._events[other]
-        assert sides is not None
+    def roc(self, own: int, other: int, most: int | None = None) -> Roc:
+        """How well the score of `own` tells its events from those of `other`. With `most`, of an
+        even sample of so many of each."""
+        sides = self._scores(own, own, most), self._scores(own, other, most)
+        return curves.roc(ScoreTable.of(*sides))
+
+    def _sorted(self, column: int, code: int, most: int | None) -> Scores:
+        sample, events = self._sample, self._events[code]
+        if most and sample.weight is None:
+            events = events[:: -(-len(events) // most)]
         weights = None if sample.weight is None else sample.weight.take(events)
-        negatives = Scores.sort(sample.column(own).take(events), weights)
-        return curves.roc(ScoreTable.of(sides[0], negatives))
+        return Scores.sort(sample.column(column).take(events), weights)
 
 
 _WORST_PAIRS = 5
 _POINTS = 100
+# For the mean curve of all pairs, whose noise is then under a pixel. Its AUC is exact anyway.
+_SAMPLED, _FEWEST_SAMPLED = 1_000_000, 5000  # events: in all, and of a class
 
 
 def pairs(window: EvaluatedWindow) -> PairsSection | None:
@@ -58,7 +66,8 @@ def pairs(window: EvaluatedWindow) -> PairsSection | None:
     macro = None
     if len(np.union1d(first, second)) <= MOST_CLASSES:  # the work grows with their square
         directions = np.argwhere(~np.isnan(both)).tolist()
-        macro = stored_roc(curves.mean_roc(of_pairs.roc(*pair) for pair in directions))
+        most = max(_SAMPLED // len(directions), _FEWEST_SAMPLED)
+        macro = stored_roc(curves.mean_roc(of_pairs.roc(a, b, most) for a, b in directions))
     return {
         "count": len(first),
         "classes": [window.names[code] for code in window.ranked],

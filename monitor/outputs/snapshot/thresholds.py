@@ -39,8 +39,11 @@ def _sweep(window: EvaluatedWindow, code: int, current: float | None) -> Thresho
         pinned = np.concatenate([pinned, _TENTHS])
     finite = [side.values[np.isfinite(side.values)] for side in sides]
     scores = np.concatenate([_spread(own) for own in finite if len(own)] or [np.zeros(1)])
-    # The values step just above a score, which matters where many events share one.
-    cuts = np.unique(np.concatenate([pinned, scores, np.nextafter(scores, scores.max())]))
+    # The values step just above a score, which matters where many events share one; and above the
+    # highest, where they drop to nothing.
+    if (top := scores.max()) < pinned.max(initial=top):
+        pinned = np.append(pinned, [top, np.nextafter(top, np.inf)])
+    cuts = np.unique(np.concatenate([pinned, scores, np.nextafter(scores, top)]))
     counts = at_thresholds(*sides, cuts)
     values = {"mcc": confusion.class_mcc(counts)[:, 1], "f1": confusion.fbeta(counts)[:, 1]}
     for beta in window.settings.betas:

@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from monitor.alerts.explanation import time_of
 from monitor.engine.history_steps import Pieces, Step, lasting, round_count, round_duration, settled
 from monitor.engine.view import View
 from monitor.outputs.snapshot.window import listed
@@ -9,7 +10,6 @@ from monitor.settings.spans import Span
 from monitor.stats.catalog import Selection
 from monitor.stats.headlines import TOP, asked
 from monitor.stats.snapshot import TimelineSection
-from monitor.units import NO_TIME, format_time
 
 LIVE_WINDOWS = 60  # how far a live snapshot looks back
 
@@ -35,7 +35,7 @@ def timeline_of(
     if windows:
         span = (view.window.events or 0) * windows, (view.window.duration or 0) * windows
         pieces = pieces.within(Span("", *span), view.history.latest + 1)
-    size, steps = _steps(pieces, view.window)
+    size, steps = steps_of(pieces, view.window)
     shown = headlines(selection, view.classes.positive is not None)
     points, earlier = [], dict(known)
     known.clear()
@@ -47,13 +47,12 @@ def timeline_of(
         points.append(known.setdefault(key, earlier.get(key) or _point(own, shown)))
     # The last step of time is not over yet.
     ends = [min(step.end - (not size.duration), view.history.latest) for step in steps]
-    source = f"A point for each {size.name}" + " events" * (not size.duration)
-    if any(step.window != size for step in steps[:-1]):
-        source += ", or more where the history is coarser"
     return {
-        "source": source,
+        "source": source_of(size, steps),
         "seen": [step.stop for step in steps],
-        "end": [None if end == NO_TIME else format_time(end) for end in ends],
+        "start": [time_of(step.begin) for step in steps],
+        "end": list(map(time_of, ends)),
+        "events": [step.stop - step.start for step in steps if size.duration],
         "metrics": {
             name: {
                 part: listed([point[name][place] for point in points], 5)
@@ -62,6 +61,12 @@ def timeline_of(
             for name in shown.names
         },
     }
+
+
+def source_of(size: Span, steps: list[Step]) -> str:
+    is_coarser = any(step.window != size for step in steps[:-1])
+    source = f"A point for each {size.name}" + " events" * (not size.duration)
+    return source + ", or more where the history is coarser" * is_coarser
 
 
 def headlines(selection: Selection, has_positive: bool = True) -> Selection:
@@ -89,7 +94,7 @@ def _point(view: View, selection: Selection) -> Point:
     return point
 
 
-def _steps(pieces: Pieces, window: Span) -> tuple[Span, list[Step]]:
+def steps_of(pieces: Pieces, window: Span) -> tuple[Span, list[Step]]:
     """Steps of time, unless the window counts events, or the events came in a few bursts."""
     if not len(pieces.stops):
         return window, []
