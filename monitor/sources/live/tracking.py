@@ -69,7 +69,7 @@ class Tracker:
         # Before the cursors are checked: if a truncation makes a copy look new here, the check
         # below sees that truncation, and the copy gets the cursor.
         copies = self._copies(free)
-        kept, seeking = self._settle(self.tracks, free)
+        kept, seeking = self._settle(free, copies)
         if seeking:
             for track in seeking:
                 pattern = track.file.entry.pattern if track.file else ""
@@ -80,7 +80,8 @@ class Tracker:
         fresh = [self._start(file) for key, file in free.items() if key not in copies]
         tracks = kept + [track for track in fresh if track]
         changed = bool(seeking) or any(fresh)
-        if changed and not self._is_unchanged(listing):
+        is_rotating = listing.rotations != self.listing.rotations
+        if (changed or is_rotating) and not self._is_unchanged(listing):
             raise Unreadable
         in_use = {track.file for track in tracks}
         for track in self.tracks:
@@ -102,10 +103,12 @@ class Tracker:
         return listing
 
     def _is_unchanged(self, listing: FileListing) -> bool:
-        """No listed name leads elsewhere by now, and no rotated file has been missed."""
+        """A listing takes time, so it may show a state that never was. It holds if no name leads
+        elsewhere by now, and no rotated file has come or gone."""
         before, now = listing.names(), self._look()
-        missed = any(e.rotation_of and e.path not in before for e in now.entries.values())
-        return not missed and all(before.get(path, key) == key for path, key in now.names().items())
+        if listing.rotations != now.rotations or None in now.rotations.values():
+            return False
+        return all(before.get(path, key) == key for path, key in now.names().items())
 
     def _files_of(self, listing: FileListing) -> Files:
         for key, entry in listing.entries.items():
@@ -129,20 +132,19 @@ class Tracker:
         return copies
 
     def _settle(
-        self, tracks: list[TrackedFile], free: Files
+        self, free: Files, copies: set[Identity]
     ) -> tuple[list[TrackedFile], list[TrackedFile]]:
-        """Those that are where they were, and the others."""
+        """The tracks that are where they were, and the others."""
         by_inode = {key[1]: key for key in free}  # device numbers change from boot to boot
         # These may have been truncated since the listing, so their stamps prove nothing.
         rotating = {file.entry.rotation_of for file in free.values()}
         kept, seeking = [], []
-        for track in tracks:
+        for track in self.tracks:
             cursor = track.cursor
             key = track.file.entry.identity if track.file else by_inode.get(cursor.inode)
-            file = free.get(key) if key else None
-            untouched = (
-                file and file.entry.stamp == cursor.stamp and file.entry.path not in rotating
-            )
+            # Any file fits a cursor at its start, also a new copy that was given the old inode.
+            file = free.get(key) if key and (cursor.offset or key not in copies) else None
+            untouched = file and file.entry.path not in rotating and _is_untouched(track, file)
             if file and (untouched or _has_stayed(track, file)):
                 kept.append(track.on(free.pop(file.entry.identity)))
             else:
@@ -189,6 +191,13 @@ class Tracker:
     @property
     def _earliest(self) -> int:
         return self.since - 10**7  # a file's times come from a clock that ticks in milliseconds
+
+
+def _is_untouched(track: TrackedFile, file: Handle) -> bool:
+    """A stamp's clock is coarse, so a renamed file is looked into, unless it is compressed."""
+    if file.entry.stamp != track.cursor.stamp:
+        return False
+    return track.path == file.entry.path or file.is_compressed or track.cursor.fits(file)
 
 
 def _has_stayed(track: TrackedFile, file: Handle) -> bool:

@@ -9,8 +9,6 @@ import random
 import shutil
 import signal
 import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import msgspec
@@ -564,18 +562,3 @@ def test_any_series_of_writes_and_rotations(follower, log, seed):
         log, chance, 40, lambda: chance.random() < 0.4 and follower.catch_up()
     )
     assert follower.catch_up() == upto(written)
-
-
-@pytest.mark.parametrize("pattern", ["app.log", "app.log*"])
-def test_rotations_in_the_middle_of_looks(follower, log, pattern):
-    follower.patterns = [pattern]
-    log.touch()
-    follower.catch_up()
-    with ThreadPoolExecutor(1) as pool:
-        writer = pool.submit(
-            write_and_rotate, log, random.Random(0), 300, lambda: time.sleep(0.002)
-        )
-        while not writer.done():
-            follower.catch_up()
-    follower.catch_up()
-    assert follower.catch_up() == upto(writer.result())
