@@ -1,5 +1,6 @@
 import base64
 import json
+import struct
 
 import pytest
 
@@ -108,8 +109,47 @@ def test_kserve_classes_requests_and_outputs_to_choose_from():
     assert posted(two, KSERVE, fields={"scores": "out"}).column("scores") == [FIRST["scores"]]
 
 
+def binary(datatype, shape, data, size=None):
+    output = {"name": "out", "datatype": datatype, "shape": shape}
+    output["parameters"] = {"binary_data_size": len(data) if size is None else size}
+    return json.dumps({"id": "é}", "outputs": [output]}, ensure_ascii=False).encode() + data
+
+
 @pytest.mark.parametrize(
-    "body", [b"\0", {"error": "x"}, {"outputs": [tensor("out", [3, 2], MATRIX)]}]
+    ("datatype", "shape", "data", "values"),
+    [
+        ("FP16", [2, 2], struct.pack("<4e", 0.25, 0.75, 0.875, 0.125), MATRIX),
+        ("BF16", [2, 2], b"\x80\x3e\x40\x3f\x60\x3f\x00\x3e", MATRIX),
+        ("FP64", [2, 2], struct.pack("<4d", 0.25, 0.75, 0.875, 0.125), MATRIX),
+        ("INT16", [2], struct.pack("<2h", -1, 10), [-1, 10]),
+        ("BOOL", [2], b"\1\0", [True, False]),
+        ("BYTES", [2], b"\3\0\0\0cat\2\0\0\0\xc3\xa9", ["cat", "é"]),
+    ],
+)
+def test_a_binary_tensor_is_read_as_its_json_is(datatype, shape, data, values):
+    plain = posted({"id": "é}", "outputs": [tensor("out", shape, values, datatype)]}, KSERVE)
+    assert len(plain.rows) == 2
+    assert posted(binary(datatype, shape, data), KSERVE) == plain
+
+
+def test_a_binary_tensor_that_as_json_would_pass_the_limit_of_a_line():
+    read = posted(binary("FP16", [3000, 20], struct.pack("<e", 0.05) * 60_000), KSERVE)
+    assert (len(read.rows), read.rejections) == (3000, [])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"\0",
+        {"error": "x"},
+        {"name": "a", "status": "fraud"},
+        {"outputs": [tensor("out", [3, 2], MATRIX)]},
+        binary("FP32", [2], bytes(4), size=8),
+        binary("FP32", [2], bytes(7)),
+        binary("FP32", [2], bytes(8), size=-8),
+        binary("FP128", [2], bytes(32)),
+        binary("BYTES", [1], b"\x09\0\0\0cat"),
+    ],
 )
 def test_a_kserve_response_of_the_wrong_shape(body):
     assert posted(body, KSERVE).reasons == {1: "bad_envelope"}
