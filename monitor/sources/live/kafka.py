@@ -109,7 +109,7 @@ class KafkaTopic:
             consumer.incremental_unassign(consumer.assignment())
             self._key, self._next = key, {}
         owned = set(filter(self._kafka.owns, topic.partitions))
-        new = {p: Bookmark.of(stored(f"{key} {p}")) for p in owned - set(self._next)}
+        new = {p: Bookmark(*stored(f"{key} {p}") or ()) for p in owned - set(self._next)}
         consumer.incremental_assign([own.start(self._topic, p) for p, own in new.items()])
         self._next, self._count = self._next | new, len(topic.partitions)
         if absent := sorted(set(self._kafka.partitions) - owned):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import compress
 from operator import itemgetter
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
@@ -31,12 +31,6 @@ class Bookmark(NamedTuple):
     offset: int = 0  # of the next message
     epoch: int = -1  # that of the leader who took the last one, if the broker tells
     latest: int = -1  # the highest timestamp so far, in ms
-
-    @classmethod
-    def of(cls, stored: Any) -> "Bookmark":
-        if isinstance(stored, int):  # as in release 0.1.0
-            return cls(stored, latest=wall_clock() // _MILLISECOND)
-        return cls(*stored or ())
 
     def start(self, topic: str, partition: int) -> TopicPartition:
         """With the epoch, the client finds where a new leader's log has diverged (KIP-320)."""

@@ -23,7 +23,7 @@ _FIXED = {
     "auto.offset.reset": "earliest",
     "enable.auto.commit": "false",
     "enable.partition.eof": "false",
-    "message.max.bytes": "1000",  # it limits no message that is read, but fetches may not be smaller
+    "message.max.bytes": "1000",  # it limits no reading, but a fetch may not be smaller
 }
 _SECRET = re.compile(r"password|secret|passphrase|\.pem$|\.config$|token")
 

@@ -1,16 +1,23 @@
 import io
 import json
 import os
+import random
+import re
 import signal
 import sqlite3
 import threading
 import time
+from contextlib import closing
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import fastavro
 import pytest
 from msgspec import msgpack
 
+from tests.releases.record import FLAGS
+from tests.releases.test_opening import RELEASES, restore
 from tests.support.kafka import Cluster
 from tests.support.processes import eventually
 
@@ -71,8 +78,7 @@ def test_a_message_without_a_time_counts_at_its_timestamp(cluster, sidecar):
     assert {r["window"]: r["events"] for r in running.results()} == {"1h": 111, "7d": 115}
 
 
-@pytest.mark.parametrize("stored_by", ["this release", "0.1.0"])
-def test_a_truncated_partition_counts_nothing_twice(cluster, sidecar, tmp_path, stored_by):
+def test_a_truncated_partition_counts_nothing_twice(cluster, sidecar, tmp_path):
     """The mock cannot truncate, so the stored offset is moved past the end instead."""
     topic, folder = cluster.topic(1), tmp_path / "kept"
     cluster.send(topic, [EVENT] * 30)
@@ -81,7 +87,7 @@ def test_a_truncated_partition_counts_nothing_twice(cluster, sidecar, tmp_path, 
     first.stop()
     with sqlite3.connect(folder / "state.sqlite") as database:
         [(position,)] = database.execute("SELECT position FROM positions")
-        moved = 50 if stored_by == "0.1.0" else [50, *msgpack.decode(position)[1:]]
+        moved = [50, *msgpack.decode(position)[1:]]
         database.execute("UPDATE positions SET position = ?", [msgpack.encode(moved)])
     database.close()
     second = sidecar(cluster.url(topic), "--data-dir", folder)
@@ -93,6 +99,34 @@ def test_a_truncated_partition_counts_nothing_twice(cluster, sidecar, tmp_path, 
     third = sidecar(cluster.url(topic), "--data-dir", folder)
     assert counted(third, 37)
     assert third.results()[0]["confusion"] == [[7, 0], [0, 30]]
+
+
+def test_a_partition_that_is_truncated_during_the_upgrade_from_0_1_0(cluster, sidecar, tmp_path):
+    topic, store = cluster.topic(1), restore(RELEASES[0], tmp_path)
+    stopped = int(datetime.fromisoformat("2027-01-02T14:00:55Z").timestamp() * 1000)  # that store
+    old, new = ({"model": "kept", "label": label, "score": 0.9} for label in (1, 0))
+    cluster.send(topic, [old] * 30, timestamp=stopped - 60_000)
+    cluster.send(topic, [new] * 5, timestamp=stopped + 1000)
+    with closing(sqlite3.connect(store)) as database, database:
+        key = f"kafka {cluster.producer.list_topics().cluster_id} {topic} 0"
+        database.execute("INSERT INTO positions VALUES (?, ?)", [key, msgpack.encode(50)])
+    running = sidecar(cluster.url(topic), *FLAGS)
+    assert eventually(lambda: running.value("evalmon_events_total", model="kept")) == 5
+
+
+def test_a_backlog_of_compressed_batches_is_not_all_fetched_at_once(sidecar):
+    """Each of 48 batches takes 0.3 MB on a broker, and 7 MB in memory."""
+    chance, large = random.Random(0), {"batch.size": 10**7, "message.max.bytes": 10**7}
+    events = [EVENT | {"input": chance.randbytes(6000).hex() * 12} for _ in range(50)]
+    batch = [json.dumps(event).encode() for event in events]
+    with Cluster(6, **large, **{"compression.type": "zstd", "linger.ms": 10_000}) as cluster:
+        topic = cluster.topic(48)
+        for partition in range(48):
+            cluster.send(topic, batch, partition)
+        running = sidecar(cluster.url(topic))
+        assert counted(running, 48 * 50)
+        status = Path(f"/proc/{running.process.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) < 250_000
 
 
 AVRO = {
@@ -233,6 +267,7 @@ def test_security_settings_reach_the_client_and_no_output(cluster, sidecar, tmp_
         (["kafka://127.0.0.1:1/t?sasl.password=hunter2"], "kafka.options"),
         (["kafka://127.0.0.1:1/t", "--kafka-replica", "3/3"], "I/N"),
         (["kafka://127.0.0.1:1/t", "--config", "typo.yml"], "sasl.pasword"),
+        (["kafka://127.0.0.1:1/t", "--kafka-options", "sasl.mechanism=AWS_MSK_IAM"], "AWS_MSK_IAM"),
         (["log.zst"], "replay"),
     ],
 )
