@@ -8,7 +8,7 @@ from monitor.engine.worst_segments import WorstSegment, worst_segments
 from monitor.errors import printable
 from monitor.outputs.terminal import grid, metric_value
 from monitor.stats.headlines import OVERALL, asked, is_asked
-from monitor.stats.result import Result
+from monitor.stats.result import Result, is_segment
 
 _ALL_UP_TO = 20
 _WORST = 10
@@ -35,7 +35,7 @@ def ranked_tables(results: Sequence[Result]) -> Iterator[SegmentTable]:
     for result in results:
         windows[result["model"], result["window"]].append(result)
     for (model, window), own in sorted(windows.items()):
-        if segments := {_name(each["segment"]): each for each in own if each["segment"]}:
+        if segments := {_name(each["segment"]): each for each in own if is_segment(each)}:
             yield SegmentTable(model, window, *_listing(segments, worst_segments(own, most=None)))
 
 

@@ -6,6 +6,7 @@ from typing import TextIO
 
 from monitor.outputs.segment_table import segment_tables
 from monitor.outputs.terminal import aligned, column_widths, metric_value, number, signed
+from monitor.outputs.version_table import version_tables
 from monitor.outputs.window_table import AVERAGES, report, title
 from monitor.stats.headlines import HEADLINES, TOP, asked, is_asked
 from monitor.stats.result import FEW_CLASSES, Result
@@ -34,7 +35,8 @@ def write_table(results: Iterable[Result], out: TextIO) -> None:
         out.write("\n\n\n".join(map(report, first)) + "\n")
     else:
         out.writelines(line + "\n" for line in _series(first, rest))
-    out.writelines(f"\n\n{table}\n" for table in segment_tables(list(last.values())))
+    for tables in (version_tables, segment_tables):
+        out.writelines(f"\n\n{table}\n" for table in tables(list(last.values())))
 
 
 def write_series(results: list[Result], out: TextIO) -> None:
