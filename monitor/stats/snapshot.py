@@ -94,7 +94,7 @@ class FallMark(Stretch):
     values: dict[str, float | None]  # by the timeline's metric
 
 
-class VersionMark(TypedDict):
+class VersionStart(TypedDict):
     name: str
     seen: int
     time: str | None
@@ -108,7 +108,7 @@ class TimelineSection(TypedDict):
     # A snapshot of release 0.1.0 lacks the rest.
     start: NotRequired[list[str | None]]
     events: NotRequired[list[int]]  # where steps are of time
-    versions: NotRequired[list[VersionMark]]
+    versions: NotRequired[list[VersionStart]]
     # Only a page's own timeline has these.
     extent: NotRequired[Stretch]
     usual: NotRequired[dict[str, list[float]]]  # low and high, by metric

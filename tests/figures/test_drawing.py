@@ -141,6 +141,13 @@ def test_a_timeline_has_true_dates_and_leaves_days_without_events_empty():
     assert "1 Jun 2027" in shown and "Jul" not in shown and "Labelled events" in shown
 
 
+def test_a_timeline_marks_where_a_version_began():
+    log = columns(2000) | {"model_version": ["v1"] * 1200 + ["v2"] * 800}
+    snapshot = snapshot_from(log)
+    assert snapshot["timeline"]["versions"] == [{"name": "v2", "seen": 1200, "time": None}]
+    assert {"v2", "new version"} <= set(texts(draw(snapshot, "timeline")))
+
+
 def test_the_footnote_counts_the_folds_that_are_drawn():
     log = columns(400) | {"fold": np.arange(400) // 100}
     log["label"][:100] = 0

@@ -9,7 +9,7 @@ from monitor.outputs.snapshot.window import listed
 from monitor.settings.spans import Span
 from monitor.stats.catalog import Selection
 from monitor.stats.headlines import TOP, asked
-from monitor.stats.snapshot import TimelineSection
+from monitor.stats.snapshot import TimelineSection, VersionStart
 
 LIVE_WINDOWS = 60  # how far a live snapshot looks back
 
@@ -53,6 +53,7 @@ def timeline_of(
         "start": [time_of(step.begin) for step in steps],
         "end": list(map(time_of, ends)),
         "events": [step.stop - step.start for step in steps if size.duration],
+        "versions": versions_of(view),
         "metrics": {
             name: {
                 part: listed([point[name][place] for point in points], 5)
@@ -61,6 +62,12 @@ def timeline_of(
             for name in shown.names
         },
     }
+
+
+def versions_of(view: View) -> list[VersionStart]:
+    """Where each but the first began."""
+    marks = sorted(view.versions.items(), key=lambda each: (each[1].began, each[1].position))
+    return [{"name": n, "seen": own.position, "time": time_of(own.began)} for n, own in marks[1:]]
 
 
 def source_of(size: Span, steps: list[Step]) -> str:
