@@ -51,6 +51,9 @@ class ClusterReplay(Replay):
                 tell(f"waiting for {address} to have a worker")
             self._periods = (plan := Plan(client, job, progress)).run().series
         self.engine.validator.classes |= plan.known
+        for key in self._periods:
+            if version := self.engine.series_of(key).version:
+                self.engine.validator.versions[key.model].add(version)
         for each in plan.done:
             self._share.add(each.findings.account)
         self._check([info for each in plan.done for info in each.findings.file_infos], tell)
@@ -61,6 +64,7 @@ class ClusterReplay(Replay):
 
     def _dues(self, may_sweep: bool) -> Iterator[Due]:
         every = [self.engine.series[key] for key in sorted(self._periods)]
+        every = [series for series in every if not self._is_only_version(series)]
         steppers = [
             PeriodStepper(self.engine, series, self._periods.pop(series.key), self._grid)
             for series in every
