@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from monitor.events.classes import ClassList
 from monitor.stats.bounded import BoundedMetrics, bounded_metrics
-from monitor.stats.catalog import Selection
+from monitor.stats.catalog import Selection, select
 from monitor.stats.dependence import NO_EFFECT, DesignEffect
 from monitor.stats.parts import CountedParts, tested_in_segments
-from monitor.stats.result import Result
+from monitor.stats.result import Result, Weighting
+from monitor.stats.segment_tests import weighting_of
 from monitor.stats.sufficient import StackedStats, SufficientStats
 from monitor.units import format_time
 
@@ -99,6 +100,17 @@ def add_fluctuations(results: Sequence[Result], parts: Sequence[CountedParts]) -
         result["fluctuations"] = {"accuracy": of_accuracy[:count]}
         if len(result["classes"]) == 2 and result["metrics"].get("roc_auc") is not None:
             result["fluctuations"]["roc_auc"] = of_auc[:count]
+
+
+def weighting(
+    header: ResultHeader, classes: ClassList, stats: SufficientStats, selection: Selection
+) -> Weighting | None:
+    """Of a whole model with weights, unless its result will have the intervals that tell it."""
+    is_told = selection.intervals and {"roc_auc", "recall"} <= set(selection.names)
+    if is_told or header.segment or not header.events or stats.support.dtype != float:
+        return None
+    with_intervals = select(["roc_auc", "recall", "intervals"])
+    return weighting_of(next(build_results([header], classes, stats, with_intervals)))
 
 
 def _add_intervals(result: Result, bounded: BoundedMetrics, effect: DesignEffect) -> None:

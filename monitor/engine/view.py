@@ -22,7 +22,7 @@ from monitor.engine.earlier_windows import EarlierWindows
 from monitor.engine.estimate import CbpeInput
 from monitor.engine.history import History
 from monitor.engine.mistakes import Mistakes
-from monitor.engine.results import ResultHeader, add_fluctuations, build_results
+from monitor.engine.results import ResultHeader, add_fluctuations, build_results, weighting
 from monitor.engine.versions import Marks
 from monitor.engine.window_parts import as_listed, parted_scores, parts_of, times_of
 from monitor.events.classes import ClassList
@@ -212,17 +212,22 @@ def _measured(
     """One stack's results, or a single window's."""
     classes, parts = views[0].classes, list[CountedParts | None]()
     with_auc = selection.has_auc and (selection.intervals or len(classes.names) == 2)
+    weightings = {}
 
     def cut(view: View, own: SufficientStats) -> SufficientStats:
         """While its statistics are at hand, since a stack keeps none."""
         is_needed = selection.intervals or (selection.fluctuations and view.series.segment)
         parts.append(view.parts(own, with_auc) if is_needed else None)
+        if view.settings.segments and (found := weighting(view.header, classes, own, selection)):
+            weightings[len(parts) - 1] = found
         return own
 
     each = map(cut, views, stats)
     stacked = StackedStats.stack(each, selection.has_auc) if is_stack else next(each)
     headers, effect = [view.header for view in views], partial(views[0].design_effect, parts[0])
     results = list(build_results(headers, classes, stacked, selection, brief, effect))
+    for place, found in weightings.items():
+        results[place]["weighting"] = found
     timed = [(r, own) for r, own in zip(results, parts, strict=True) if own and is_segment(r)]
     if timed and selection.fluctuations:
         add_fluctuations(*zip(*timed, strict=True))

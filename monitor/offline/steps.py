@@ -63,6 +63,8 @@ class Stepper:
         pauses = self._pauses(batch, clock)
         is_late = delay and not np.array_equal(clock, batch.times())
         exact = not (is_late or self._series.buffer.compacted or batch.retracts is not None)
+        if batch.weight is not None and self._series.settings.segments:
+            may_sweep = may_sweep and bool(self._series.key.segment)  # it gives no `weighting`
         if may_sweep and exact and sum(len(each.stops) for each in pauses) >= _FEWEST_SWEPT:
             batch = batch.but(clock=None) if delay else batch
             sweeps = [

@@ -86,7 +86,17 @@ _OF_LIVE_EVENTS = Ignored(
 _OF_COMPARING = Ignored(_keys(PairSettings), "it compares no models. Call compare()")
 _OF_FILES = _keys("encoding", "max_rejected", "limits.line", "limits.nesting")
 _OF_REPLAYS = Ignored(
-    _keys("labels", "as_of", "step", "report", "figure.format", "figure.fold_field"),
+    _keys(
+        "since",
+        "until",
+        "partition_margin",
+        "labels",
+        "as_of",
+        "step",
+        "report",
+        "figure.format",
+        "figure.fold_field",
+    ),
     "it is for a replay of logs. Call replay()",
 )
 _WITHOUT_REPORT = Ignored(

@@ -15,6 +15,11 @@ def _beta(value: Any) -> float:
     return beta
 
 
+def _betas(value: Any) -> tuple[float, ...]:
+    """Each once, by the name that it gives its metric."""
+    return tuple({f"{beta:g}": beta for beta in several(_beta)(value)}.values())
+
+
 def _items(value: Any) -> list[str]:
     """A repeated flag may have commas too."""
     return [item for each in several(text)(value) for item in several(text)(each)]
@@ -109,7 +114,7 @@ class EvaluationSettings(Group):
         False, switch, "also estimate the metrics of predictions that have no label yet"
     )
     betas: tuple[float, ...] = setting(
-        (2.0,), several(_beta), "the betas of F-beta (default: 2)", metavar="B,B"
+        (2.0,), _betas, "the betas of F-beta (default: 2)", metavar="B,B"
     )
     at_fpr: tuple[float, ...] = setting(
         (),

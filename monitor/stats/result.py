@@ -31,6 +31,13 @@ class VersionBegan(TypedDict):
     time: str
 
 
+class Weighting(TypedDict):
+    """What a model's intervals show of its weights."""
+
+    units: list[float]  # for each class, the weight that counts as one event
+    roc_auc_variance: float | None  # if the events are independent
+
+
 class Result(TypedDict):
     """The metrics of one window of one model or segment.
 
@@ -60,6 +67,7 @@ class Result(TypedDict):
     intervals: dict[str, Interval | None]
     per_class_intervals: dict[str, dict[str, Interval | None]]
     fluctuations: NotRequired[dict[str, list[float]]]  # of a timed segment, for `worst_segments`
+    weighting: NotRequired[Weighting]  # for `worst_segments`, where the intervals are left out
     estimated: NotRequired[Estimate]
     version: NotRequired[str]  # of a result that is one version's
     versions_began: NotRequired[list[VersionBegan]]  # in a step of the history

@@ -35,7 +35,7 @@ from monitor.stats.dependence import (
     VarianceRatio,
 )
 from monitor.stats.intervals import effective_size, hanley_mcneil
-from monitor.stats.result import FEW_CLASSES, Interval, Result
+from monitor.stats.result import FEW_CLASSES, Interval, Result, Weighting
 
 _NEWTON_STEPS = 6
 _MOST_SLOPE = 2.0
@@ -52,7 +52,7 @@ class SegmentTest(NamedTuple):
 def against_the_others(whole: Result, segments: Sequence[Result]) -> Floats:
     """For the values of one field: by test, by the parts of a SegmentTest, by segment."""
     events = np.array([each["events"] for each in segments], dtype=float)
-    units = _units(whole)
+    units = np.array(weighting_of(whole)["units"])
     # Unequal weights make events count for fewer.
     efficiency = min(np.sum(_support(whole) / units) / whole["events"], 1.0)
     outside = max(1 - events.sum() / whole["events"], 0.0)  # events without the field
@@ -171,9 +171,9 @@ def _of_auc(
     shares = harmonic / harmonic.sum()
     expected = outside * overall + (1 - outside) * np.nansum(shares * value)
     relative = float(hanley_mcneil(expected))
-    if (interval := whole["intervals"].get("roc_auc")) and 0 < overall < 1:
+    if (variance := weighting_of(whole)["roc_auc_variance"]) and 0 < overall < 1:
         most = overall * (1 - overall) * (units / _support(whole)).sum()
-        relative = max(relative, min(_sampling_variance(interval) / most, 1))
+        relative = max(relative, min(variance / most, 1))
     # With few events on a side, one confident mistake must not count for more than itself.
     size = 1 / (relative / harmonic + (1 - relative) / np.maximum(sides.min(axis=1), 1) ** 1.5)
     z = _z(value, expected, size, shares * (1 - outside))
@@ -232,6 +232,13 @@ def _z(value: Floats, expected: Floats, size: Floats, own_part: Floats) -> Float
 
 def _support(result: Result) -> Floats:
     return np.array([own["support"] or 0 for own in result["per_class"].values()], dtype=float)
+
+
+def weighting_of(whole: Result) -> Weighting:
+    if "weighting" in whole:
+        return whole["weighting"]
+    variance = _sampling_variance(own) if (own := whole["intervals"].get("roc_auc")) else None
+    return {"units": _units(whole).tolist(), "roc_auc_variance": variance}
 
 
 def _units(whole: Result) -> Floats:
