@@ -10,7 +10,7 @@ from monitor.alerts.metrics import WatchedMetrics
 from monitor.alerts.state import Episode
 from monitor.arrays import Floats
 from monitor.engine.history import History
-from monitor.engine.versions import Marks, VersionMark
+from monitor.engine.versions import Marks, VersionSpan
 from monitor.events.batch import versions_of
 from monitor.settings.model import VERSION
 from monitor.stats.binned import BinnedCounts, fit_edges
@@ -72,7 +72,7 @@ def release_to_blame(
     return {VERSION: version} if is_new and start <= onset + size else {}
 
 
-def _start(history: History, mark: VersionMark) -> int:
+def _start(history: History, mark: VersionSpan) -> int:
     """The position at which a version began."""
     if mark.began == NO_TIME:
         return mark.position

@@ -16,7 +16,7 @@ from monitor.engine.mistakes import Wrong
 from monitor.engine.periods import Resolution
 from monitor.engine.reference import ReferenceSample
 from monitor.engine.series import Series
-from monitor.engine.versions import VersionMark
+from monitor.engine.versions import VersionSpan
 from monitor.engine.view import SeriesKey
 from monitor.engine.watch import Watch
 from monitor.events.batch import Batch
@@ -90,7 +90,7 @@ def restore_series(engine: Engine, stored: StoredSeries, blocks: Blocks) -> Seri
     series.buffer.compacted = [blocks[number] for number in stored.compacted]
     series.buffer.blocks = [blocks[number] for number in stored.blocks]
     if series.versions:
-        series.versions.marks = {name: VersionMark(*own) for name, own in stored.versions.items()}
+        series.versions.marks = {name: VersionSpan(*own) for name, own in stored.versions.items()}
     if series.predictions:
         series.predictions.blocks = [blocks[number] for number in stored.predictions]
         series.predictions.seen = sum(map(len, series.predictions.blocks))

@@ -17,7 +17,7 @@ MOST_MARKS = 1000  # of a model
 _NEVER = np.iinfo(np.int64).max
 
 
-class VersionMark(NamedTuple):
+class VersionSpan(NamedTuple):
     """Of a version's labelled events."""
 
     began: int  # the earliest time, or NO_TIME
@@ -25,22 +25,22 @@ class VersionMark(NamedTuple):
     position: int  # how many of the model's came before the first
     events: int
 
-    def joined(self, other: "VersionMark | None") -> "VersionMark":
+    def joined(self, other: "VersionSpan | None") -> "VersionSpan":
         if other is None:
             return self
         began = min({self.began, other.began} - {NO_TIME}, default=NO_TIME)
         last, position = max(self.last, other.last), min(self.position, other.position)
-        return VersionMark(began, last, position, self.events + other.events)
+        return VersionSpan(began, last, position, self.events + other.events)
 
 
-Marks = Mapping[str, VersionMark]  # by version
+Marks = Mapping[str, VersionSpan]  # by version
 
 
 class Versions:
     """`fields` are those of the events' segments."""
 
     def __init__(self, fields: Sequence[str]) -> None:
-        self.marks: dict[str, VersionMark] = {}
+        self.marks: dict[str, VersionSpan] = {}
         self._fields = fields
 
     def add(self, events: Batch, before: int) -> None:
@@ -52,10 +52,10 @@ class Versions:
                 times = events.times()[rows]
                 first = 0 if isinstance(rows, slice) else int(rows[0])
                 began, last = int(times.min(where=times != NO_TIME, initial=_NEVER)), times.max()
-                mark = VersionMark(min(began, int(last)), int(last), before + first, len(times))
+                mark = VersionSpan(min(began, int(last)), int(last), before + first, len(times))
                 self.note(version, mark)
 
-    def note(self, version: str, mark: VersionMark) -> None:
+    def note(self, version: str, mark: VersionSpan) -> None:
         self.marks[version] = mark.joined(self.marks.get(version))
         if len(self.marks) > MOST_MARKS:
             by_last = sorted(self.marks.items(), key=lambda each: each[1].last)

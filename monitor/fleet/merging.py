@@ -11,7 +11,7 @@ from monitor.engine.blocks import CompactedBlock, WindowSlice, slice_of
 from monitor.engine.class_agreement import MergedClasses, ModelClasses, translated
 from monitor.engine.core import OTHER
 from monitor.engine.history import History
-from monitor.engine.versions import Marks, VersionMark, Versions
+from monitor.engine.versions import Marks, Versions, VersionSpan
 from monitor.engine.view import SeriesKey, View
 from monitor.events.rejections import quote
 from monitor.fleet.counters import SEEN, Amounts
@@ -99,11 +99,11 @@ def pooled_versions(
     pooled = defaultdict[str, Versions](lambda: Versions(()))
     for model, began in stored.items():
         for version, time in began.items():
-            pooled[model].note(version, VersionMark(time, time, 0, 0))
+            pooled[model].note(version, VersionSpan(time, time, 0, 0))
     for summary in summaries:
         for model, versions in summary.record.versions.items():
             for version, (first, last, events) in versions.items():
-                pooled[model].note(version, VersionMark(first, last, 0, events))
+                pooled[model].note(version, VersionSpan(first, last, 0, events))
     return {model: versions.marks for model, versions in pooled.items()}
 
 

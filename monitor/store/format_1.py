@@ -61,8 +61,8 @@ def migrate(database: sqlite3.Connection) -> None:
             counters.join["damaged"] = {"": damaged} if damaged else {}
             engine = records.StoredEngine(counters, old["serial"], old["epochs"], compared)
             put(database, "state", name, encode(engine))
-            for kind in ("last_arrival", "last_label"):
-                arrivals += old["counters"][kind].values()
+            for counter in ("last_arrival", "last_label"):
+                arrivals += old["counters"][counter].values()
     _date_kafka_offsets(database, max(arrivals, default=-1) // 1000)
 
 
