@@ -88,6 +88,14 @@ def build() -> Dashboard:
                 "{{alertname}}",
             )
         )
+        .annotation(
+            annotation(
+                "Versions",
+                BLUE,
+                f"1000 * evalmon_version_began_timestamp_seconds{{{_MODEL}}}",
+                "Version {{version}} began",
+            ).use_value_for_time(True)
+        )
     )
     rows = {
         "Against the usual range": _usual(),
@@ -98,6 +106,7 @@ def build() -> Dashboard:
     compacted = {
         "Floors": _floors(),
         "Before the labels arrive: estimates and drift": _estimates(),
+        "Versions": _versions(),
         "Segments": _segments(),
         "This model on every instance": _instances(),
     }
@@ -236,7 +245,8 @@ def _scores() -> list[Any]:
     thresholds = lines(
         "Best and current threshold",
         "The thresholds that would have given this window its highest MCC and F1. They wander in a "
-        "small window: move yours only if the next panel shows a lasting gain.",
+        "small window: move yours only if the next panel shows a lasting gain. They are rounded "
+        "here: Inspect has every digit.",
         {
             "Current": f"evalmon_threshold{{{_MODEL}}}",
             "Best for MCC": f"evalmon_best_threshold_mcc{{{_WINDOW}}}",
@@ -312,6 +322,25 @@ def _estimates() -> list[Any]:
     return [panel.no_value("Needs --estimate, and unlabelled predictions") for panel in panels]
 
 
+def _versions() -> list[Any]:
+    now = _each_now(
+        "Each version now",
+        "Each has windows of its own, so one of events reaches further back for a canary.",
+        "version",
+        f"evalmon_version_%s{{{_WINDOW}}}",
+    )
+    over_time = [
+        _beside_the_model(
+            name,
+            "by version",
+            "Each recent version, and the whole model.",
+            {"{{version}}": f"evalmon_version_{name}{{{_WINDOW}}}"},
+        )
+        for name in ("roc_auc", "mcc")
+    ]
+    return [now.no_value("n/a"), *over_time]
+
+
 def _segments() -> list[Any]:
     evidence = f"evalmon_worst_segment_evidence{{{_WINDOW}}}"
     columns = {"Evidence": evidence} | {
@@ -331,18 +360,15 @@ def _segments() -> list[Any]:
         largest_first="Evidence",
     )
     over_time = [
-        lines(
-            f"{_METRICS[name][0]} of the worst segments",
+        _beside_the_model(
+            name,
+            "of the worst segments",
             "The five that are worst at the end of the time range, and the whole model.",
             {
                 "{{segment}} = {{value}}": f"evalmon_segment_{name}{{{_WINDOW}}}\n"
                 f"and topk(5, {evidence} @ end())",
-                "Whole model": f"evalmon_{name}{{{_WINDOW}}}",
             },
-            width=7,
         )
-        .decimals(3)
-        .override_by_name("Whole model", properties(color=fixed("text"), custom_lineStyle=DASHED))
         for name in ("roc_auc", "mcc")
     ]
     worst.override_by_name("Events", COUNT).override_by_name("Evidence", properties(decimals=1))
@@ -351,17 +377,13 @@ def _segments() -> list[Any]:
 
 def _instances() -> list[Any]:
     everywhere = 'model="$model", window="$window"'
-    columns = {"Events": "window_events"} | {TITLES[name]: name for name in TOP}
     return [
-        listing(
+        _each_now(
             "Each instance now",
             "The mean of these is not the model's AUC. A fleet's row is: it pools the events.",
-            ("instance", "Instance"),
-            {title: f"evalmon_{name}{{{everywhere}}}" for title, name in columns.items()},
-            (10, 8),
-        )
-        .override_by_name("Events", COUNT)
-        .override_by_name("Instance", properties(custom_width=220)),
+            "instance",
+            f"evalmon_%s{{{everywhere}}}",
+        ).override_by_name("Instance", properties(custom_width=220)),
         lines(
             "ROC AUC by instance",
             "One line apart from the others points to a pod, not to the model.",
@@ -377,3 +399,18 @@ def _instances() -> list[Any]:
             width=7,
         ),
     ]
+
+
+def _each_now(title: str, description: str, label: str, series: str) -> Any:
+    """The headline metrics, in a row for each value of `label`. `series` has %s for a metric."""
+    columns = {"Events": "window_events"} | {TITLES[name]: name for name in TOP}
+    queries = {heading: series % name for heading, name in columns.items()}
+    table = listing(title, description, (label, label.title()), queries, (10, 8))
+    return table.override_by_name("Events", COUNT)
+
+
+def _beside_the_model(name: str, whose: str, description: str, series: dict[str, str]) -> Any:
+    whole = {"Whole model": f"evalmon_{name}{{{_WINDOW}}}"}
+    panel = lines(f"{_METRICS[name][0]} {whose}", description, series | whole, width=7)
+    dashed = properties(color=fixed("text"), custom_lineStyle=DASHED)
+    return panel.decimals(3).override_by_name("Whole model", dashed)

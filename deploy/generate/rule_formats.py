@@ -7,7 +7,7 @@ from typing import Any
 from deploy.generate.rules import GROUPS, Rule
 
 _GRAFANA_DATA_SOURCE = "prometheus"  # its uid
-_GRAFANA_EVALUATIONS_A_MINUTE = 2
+_GRAFANA_INTERVAL = "30s"
 
 
 def for_prometheus() -> dict[str, Any]:
@@ -25,7 +25,7 @@ def for_the_operator() -> dict[str, Any]:
 
 
 def for_grafana() -> dict[str, Any]:
-    place = {"orgId": 1, "folder": "evalmon", "interval": f"{60 // _GRAFANA_EVALUATIONS_A_MINUTE}s"}
+    place = {"orgId": 1, "folder": "evalmon", "interval": _GRAFANA_INTERVAL}
     groups = [
         {"name": name, **place, "rules": [*map(_grafana, rules)]} for name, rules in GROUPS.items()
     ]
@@ -52,11 +52,9 @@ def _explained(rule: Rule) -> Rule:
 
 
 def _grafana(rule: Rule) -> dict[str, Any]:
-    query = {"expr": cleandoc(rule.expression), "instant": True, "range": False}
+    query = {"expr": _with_gaps(rule), "instant": True, "range": False}
     # Prometheus fires on any series that the query returns; Grafana, only on those that are not 0.
-    returned = {"type": "math", "expression": "is_number($A) || is_nan($A) || is_inf($A)"}
-    # A series that vanishes is stale to Grafana, and resolves after this many evaluations.
-    lingering = rule.linger * _GRAFANA_EVALUATIONS_A_MINUTE
+    returned = {"type": "math", "expression": "is_number($A) || is_inf($A)"}
     return {
         "uid": re.sub(r"(?<=.)(?=[A-Z])", "-", rule.name).lower(),
         "title": rule.name,
@@ -64,12 +62,22 @@ def _grafana(rule: Rule) -> dict[str, Any]:
         "data": [_step("A", _GRAFANA_DATA_SOURCE, query), _step("B", "__expr__", returned)],
         "for": f"{rule.wait}m",
         "keepFiringFor": f"{rule.linger}m",
-        "missing_series_evals_to_resolve": max(lingering, 1),
+        "missing_series_evals_to_resolve": 1,
         "noDataState": "OK",
         "execErrState": "Error",
         "labels": {"severity": rule.severity},
         "annotations": _annotations(rule, value="$values.A.Value"),
     }
+
+
+def _with_gaps(rule: Rule) -> str:
+    """Grafana leaves the state of a missing series as it is, Pending or Alerting. A NaN in its
+    place is a failed condition, which ends the one and starts the other's `keepFiringFor`."""
+    if not rule.linger:
+        return cleandoc(rule.expression)
+    nameless = f"({cleandoc(rule.expression)}) + 0"  # so that both sides have the same labels
+    recent = f"last_over_time(({nameless})[{rule.linger}m:{_GRAFANA_INTERVAL}])"
+    return f"{nameless}\nor NaN * {recent}"
 
 
 def _step(name: str, data_source: str, model: dict[str, Any]) -> dict[str, Any]:

@@ -49,7 +49,8 @@ def feed(busy, other):
     """Uses every feature that has a panel. Returns each sidecar's labelled events of `fraud`."""
     label = np.arange(1200) % 4 == 0
     good, worse = scored("fraud", label, 3, seed=1), scored("fraud", label, 0, seed=2)
-    paired = scored("fraud", label, 3, seed=3), scored("rival", label, 1, seed=4)
+    good = [event | {"model_version": "v1"} for event in good]
+    paired = scored("fraud", label, 3, 3, model_version="v2"), scored("rival", label, 1, seed=4)
     for events in (good, pets(600), [{"model": "fraud", "label": 1, "score": "high"}]):
         busy.post(events)
     busy.post([e | {"id": n, "label": None} for own in paired for n, e in enumerate(own)])
@@ -243,6 +244,26 @@ def test_the_roc_curve_and_the_segments_come_out_in_order(live):
     assert dict(zip(segments["Segment"], segments["ROC AUC"], strict=True)) == pytest.approx(
         {f"country = {name}": auc([e for e in events if e["country"] == name]) for name in "ABC"}
     )
+
+
+def test_each_version_has_its_own_auc_and_a_mark_at_its_start(live):
+    viewer, events = live.view("quality"), live.events[BUSY]
+    table = viewer.tables()["Each version now"]
+    assert dict(zip(table["Version"], table["ROC AUC"], strict=True)) == pytest.approx(
+        {name: auc([e for e in events if e["model_version"] == name]) for name in ("v1", "v2")}
+    )
+    [marks] = [a for a in viewer.dashboard["annotations"]["list"] if a["name"] == "Versions"]
+    series = viewer.series(marks | {"instant": True})
+    began = {each["metric"]["version"]: float(each["value"][1]) for each in series}
+    assert marks["useValueForTime"]  # in ms
+    assert time.time() - 3600 < began["v1"] / 1000 < began["v2"] / 1000 < time.time()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_link_or_annotation_is_put_away_in_a_menu(name):
+    dashboard = load(name)
+    controls = [*dashboard["links"], *dashboard["annotations"].get("list", [])]
+    assert controls and not any("placement" in control for control in controls)
 
 
 def test_the_rules_read_only_families_that_exist(live):

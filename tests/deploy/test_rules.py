@@ -13,6 +13,20 @@ from tests.support.needs import ROOT, program
 RULES = {rule.name: rule for rules in GROUPS.values() for rule in rules}
 
 
+def rules_of(groups):
+    return [rule for group in groups["groups"] for rule in group["rules"]]
+
+
+def load(name):
+    return yaml.safe_load((DEPLOY / name).read_text())
+
+
+def assert_passes(suite, folder):
+    (file := folder / "tests.yml").write_text(json.dumps(suite))
+    done = subprocess.run([program("promtool"), "test", "rules", file], capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
 def test_the_generated_files_are_current():
     stale = [name for name, text in generated().items() if (DEPLOY / name).read_text() != text]
     assert not stale, "run `make deploy`"
@@ -58,20 +72,33 @@ def test_a_rule_fires_and_stays_quiet(name, tmp_path):
         }
         for case in CASES[name]
     ]
-    file, is_long = tmp_path / "tests.yml", any(case.minute > 100 for case in CASES[name])
+    is_long = any(case.minute > 100 for case in CASES[name])
     suite = {"rule_files": [f"{DEPLOY}/prometheus/rules.yml"], "tests": tests}
-    file.write_text(json.dumps(suite | {"evaluation_interval": "10m" if is_long else "1m"}))
-    done = subprocess.run([program("promtool"), "test", "rules", file], capture_output=True)
-    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    assert_passes(suite | {"evaluation_interval": "10m" if is_long else "1m"}, tmp_path)
+
+
+def test_in_grafana_a_gap_fails_the_condition_and_so_ends_a_pending_alert(tmp_path):
+    rules = {rule["title"]: rule for rule in rules_of(load("grafana/alerting/evalmon.yml"))}
+    assert {rule["missing_series_evals_to_resolve"] for rule in rules.values()} == {1}
+    query, condition = (step["model"] for step in rules["EvalmonSourceDown"]["data"])
+    assert "is_nan" not in condition["expression"]
+
+    def is_nan(minute, *answer):
+        samples = [{"labels": '{source="a"}', "value": value} for value in answer]
+        expression = f"({query['expr']}) != bool ({query['expr']})"
+        return {"expr": expression, "eval_time": f"{minute}m", "exp_samples": samples}
+
+    checks = [is_nan(0), is_nan(1, 0), is_nan(2, 1), is_nan(3, 0), is_nan(8, 1), is_nan(10)]
+    series = {"series": 'evalmon_source_up{source="a"}', "values": "1 0 1 0 1+0x10"}
+    lingering = [rules[name]["data"][0]["model"]["expr"] for name in RULES if RULES[name].linger]
+    tests = [
+        {"interval": "1m", "input_series": [series], "promql_expr_test": checks},
+        {"interval": "1m", "promql_expr_test": [{"expr": each} for each in lingering]},
+    ]
+    assert_passes({"tests": tests}, tmp_path)
 
 
 def test_the_three_forms_hold_the_same_rules():
-    def rules_of(groups):
-        return [rule for group in groups["groups"] for rule in group["rules"]]
-
-    def load(name):
-        return yaml.safe_load((DEPLOY / name).read_text())
-
     plain = load("prometheus/rules.yml")
     assert load("kubernetes/monitoring/prometheusrule.yaml")["spec"] == plain
     [source] = load("grafana/provisioning/datasource.yml")["datasources"]
@@ -79,7 +106,8 @@ def test_the_three_forms_hold_the_same_rules():
     assert len({rule["uid"] for rule in for_grafana}) == len(RULES)
     for ours, theirs in zip(rules_of(plain), for_grafana, strict=True):
         query, condition = theirs["data"]
-        assert (theirs["title"], query["model"]["expr"]) == (ours["alert"], ours["expr"])
+        assert theirs["title"] == ours["alert"] and ours["expr"] in query["model"]["expr"]
+        assert theirs["keepFiringFor"] == ours.get("keep_firing_for", "0m")
         assert (theirs["for"], theirs["labels"]) == (ours.get("for", "0m"), ours["labels"])
         assert (query["datasourceUid"], condition["refId"]) == (source["uid"], theirs["condition"])
         assert re.fullmatch(r"[a-z0-9-]{1,40}", theirs["uid"])

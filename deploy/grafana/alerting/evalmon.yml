@@ -28,7 +28,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 0m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -66,7 +66,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 0m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -101,7 +101,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 0m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -125,7 +125,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: evalmon_floor_value and evalmon_below_floor == 1
+        expr: |-
+          (evalmon_floor_value and evalmon_below_floor == 1) + 0
+          or NaN * last_over_time(((evalmon_floor_value and evalmon_below_floor == 1) + 0)[10m:30s])
         instant: true
         range: false
     - refId: B
@@ -136,10 +138,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 10m
-    missing_series_evals_to_resolve: 20
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -161,10 +163,14 @@ groups:
       model:
         refId: A
         expr: |-
-          min_over_time(evalmon_alert_learning[1d]) == 1
+          (min_over_time(evalmon_alert_learning[1d]) == 1
           and evalmon_alert_learning
           and last_over_time(evalmon_alert_learning[1h] offset 1d)
-          unless evalmon_results_withheld == 1
+          unless evalmon_results_withheld == 1) + 0
+          or NaN * last_over_time(((min_over_time(evalmon_alert_learning[1d]) == 1
+          and evalmon_alert_learning
+          and last_over_time(evalmon_alert_learning[1h] offset 1d)
+          unless evalmon_results_withheld == 1) + 0)[10m:30s])
         instant: true
         range: false
     - refId: B
@@ -175,10 +181,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 0m
     keepFiringFor: 10m
-    missing_series_evals_to_resolve: 20
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -200,8 +206,10 @@ groups:
       model:
         refId: A
         expr: |-
-          evalmon_roc_auc_high < on (model) group_left () evalmon:roc_auc:floor
-          or (evalmon_roc_auc_high < 0.6 unless on (model) evalmon:roc_auc:floor)
+          (evalmon_roc_auc_high < on (model) group_left () evalmon:roc_auc:floor
+          or (evalmon_roc_auc_high < 0.6 unless on (model) evalmon:roc_auc:floor)) + 0
+          or NaN * last_over_time(((evalmon_roc_auc_high < on (model) group_left () evalmon:roc_auc:floor
+          or (evalmon_roc_auc_high < 0.6 unless on (model) evalmon:roc_auc:floor)) + 0)[10m:30s])
         instant: true
         range: false
     - refId: B
@@ -212,10 +220,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 10m
-    missing_series_evals_to_resolve: 20
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -237,8 +245,10 @@ groups:
       model:
         refId: A
         expr: |-
-          evalmon_mcc_high < on (model) group_left () evalmon:mcc:floor
-          or (evalmon_mcc_high < 0.1 unless on (model) evalmon:mcc:floor)
+          (evalmon_mcc_high < on (model) group_left () evalmon:mcc:floor
+          or (evalmon_mcc_high < 0.1 unless on (model) evalmon:mcc:floor)) + 0
+          or NaN * last_over_time(((evalmon_mcc_high < on (model) group_left () evalmon:mcc:floor
+          or (evalmon_mcc_high < 0.1 unless on (model) evalmon:mcc:floor)) + 0)[10m:30s])
         instant: true
         range: false
     - refId: B
@@ -249,10 +259,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 10m
-    missing_series_evals_to_resolve: 20
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -274,8 +284,10 @@ groups:
       model:
         refId: A
         expr: |-
-          evalmon_f1_high < on (model) group_left () evalmon:f1:floor
-          or (evalmon_f1_high < 0.1 unless on (model) evalmon:f1:floor)
+          (evalmon_f1_high < on (model) group_left () evalmon:f1:floor
+          or (evalmon_f1_high < 0.1 unless on (model) evalmon:f1:floor)) + 0
+          or NaN * last_over_time(((evalmon_f1_high < on (model) group_left () evalmon:f1:floor
+          or (evalmon_f1_high < 0.1 unless on (model) evalmon:f1:floor)) + 0)[10m:30s])
         instant: true
         range: false
     - refId: B
@@ -286,10 +298,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 10m
-    missing_series_evals_to_resolve: 20
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -311,11 +323,16 @@ groups:
       model:
         refId: A
         expr: |-
-          count without (predicted) (sum without (actual) (evalmon_confusion_events) > 0) == 1
+          (count without (predicted) (sum without (actual) (evalmon_confusion_events) > 0) == 1
           and evalmon_window_events * (
             1 - max without (actual, predicted) (evalmon_confusion_events)
               / sum without (actual, predicted) (evalmon_confusion_events)
-          ) >= 30
+          ) >= 30) + 0
+          or NaN * last_over_time(((count without (predicted) (sum without (actual) (evalmon_confusion_events) > 0) == 1
+          and evalmon_window_events * (
+            1 - max without (actual, predicted) (evalmon_confusion_events)
+              / sum without (actual, predicted) (evalmon_confusion_events)
+          ) >= 30) + 0)[10m:30s])
         instant: true
         range: false
     - refId: B
@@ -326,10 +343,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 2m
     keepFiringFor: 10m
-    missing_series_evals_to_resolve: 20
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -355,7 +372,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: evalmon_results_withheld == 1
+        expr: |-
+          (evalmon_results_withheld == 1) + 0
+          or NaN * last_over_time(((evalmon_results_withheld == 1) + 0)[5m:30s])
         instant: true
         range: false
     - refId: B
@@ -366,10 +385,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 2m
     keepFiringFor: 5m
-    missing_series_evals_to_resolve: 10
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -408,7 +427,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -432,7 +451,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: time() - evalmon_last_event_timestamp_seconds > 30 * 60 < 7 * 86400
+        expr: |-
+          (time() - evalmon_last_event_timestamp_seconds > 30 * 60 < 7 * 86400) + 0
+          or NaN * last_over_time(((time() - evalmon_last_event_timestamp_seconds > 30 * 60 < 7 * 86400) + 0)[2m:30s])
         instant: true
         range: false
     - refId: B
@@ -443,10 +464,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 0m
     keepFiringFor: 2m
-    missing_series_evals_to_resolve: 4
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -480,7 +501,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 30m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -504,9 +525,12 @@ groups:
       model:
         refId: A
         expr: |-
-          time() - evalmon_last_event_timestamp_seconds < 30 * 60
+          (time() - evalmon_last_event_timestamp_seconds < 30 * 60
           and evalmon_last_event_timestamp_seconds offset 1d
-          unless time() - evalmon_last_label_timestamp_seconds < 86400
+          unless time() - evalmon_last_label_timestamp_seconds < 86400) + 0
+          or NaN * last_over_time(((time() - evalmon_last_event_timestamp_seconds < 30 * 60
+          and evalmon_last_event_timestamp_seconds offset 1d
+          unless time() - evalmon_last_label_timestamp_seconds < 86400) + 0)[30m:30s])
         instant: true
         range: false
     - refId: B
@@ -517,10 +541,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 30m
-    missing_series_evals_to_resolve: 60
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -555,7 +579,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 15m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -579,7 +603,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: evalmon_source_up == 0
+        expr: |-
+          (evalmon_source_up == 0) + 0
+          or NaN * last_over_time(((evalmon_source_up == 0) + 0)[5m:30s])
         instant: true
         range: false
     - refId: B
@@ -590,10 +616,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 5m
-    missing_series_evals_to_resolve: 10
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -614,8 +640,10 @@ groups:
       model:
         refId: A
         expr: |-
-          (evalmon_source_lag_messages > 1e5 and deriv(evalmon_source_lag_messages[10m]) >= 0)
-          or (evalmon_source_lag_bytes > 5e7 and deriv(evalmon_source_lag_bytes[10m]) >= 0)
+          ((evalmon_source_lag_messages > 1e5 and deriv(evalmon_source_lag_messages[10m]) >= 0)
+          or (evalmon_source_lag_bytes > 5e7 and deriv(evalmon_source_lag_bytes[10m]) >= 0)) + 0
+          or NaN * last_over_time((((evalmon_source_lag_messages > 1e5 and deriv(evalmon_source_lag_messages[10m]) >= 0)
+          or (evalmon_source_lag_bytes > 5e7 and deriv(evalmon_source_lag_bytes[10m]) >= 0)) + 0)[5m:30s])
         instant: true
         range: false
     - refId: B
@@ -626,10 +654,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 10m
     keepFiringFor: 5m
-    missing_series_evals_to_resolve: 10
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -668,7 +696,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -702,7 +730,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 10m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -738,7 +766,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 15m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -772,7 +800,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 10m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -795,7 +823,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: evalmon_store_failing == 1
+        expr: |-
+          (evalmon_store_failing == 1) + 0
+          or NaN * last_over_time(((evalmon_store_failing == 1) + 0)[5m:30s])
         instant: true
         range: false
     - refId: B
@@ -806,10 +836,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 1m
     keepFiringFor: 5m
-    missing_series_evals_to_resolve: 10
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -830,10 +860,14 @@ groups:
       model:
         refId: A
         expr: |-
-          evalmon_disk_free_bytes < 256 * 2^20
+          (evalmon_disk_free_bytes < 256 * 2^20
           or (
             evalmon_disk_free_bytes and predict_linear(evalmon_disk_free_bytes[2h], 6 * 3600) < 0
-          )
+          )) + 0
+          or NaN * last_over_time(((evalmon_disk_free_bytes < 256 * 2^20
+          or (
+            evalmon_disk_free_bytes and predict_linear(evalmon_disk_free_bytes[2h], 6 * 3600) < 0
+          )) + 0)[15m:30s])
         instant: true
         range: false
     - refId: B
@@ -844,10 +878,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 15m
     keepFiringFor: 15m
-    missing_series_evals_to_resolve: 30
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -868,7 +902,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: evalmon_store_bytes / evalmon_store_limit_bytes > 0.9
+        expr: |-
+          (evalmon_store_bytes / evalmon_store_limit_bytes > 0.9) + 0
+          or NaN * last_over_time(((evalmon_store_bytes / evalmon_store_limit_bytes > 0.9) + 0)[15m:30s])
         instant: true
         range: false
     - refId: B
@@ -879,10 +915,10 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 15m
     keepFiringFor: 15m
-    missing_series_evals_to_resolve: 30
+    missing_series_evals_to_resolve: 1
     noDataState: OK
     execErrState: Error
     labels:
@@ -914,7 +950,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 0m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -948,7 +984,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 20m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -987,7 +1023,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -1021,7 +1057,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 5m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
@@ -1056,7 +1092,7 @@ groups:
       model:
         refId: B
         type: math
-        expression: is_number($A) || is_nan($A) || is_inf($A)
+        expression: is_number($A) || is_inf($A)
     for: 2m
     keepFiringFor: 0m
     missing_series_evals_to_resolve: 1
