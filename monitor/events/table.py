@@ -1,10 +1,13 @@
 """Rows as a source decoded them: named columns of anything."""
 
+import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -15,6 +18,7 @@ from monitor.events.rejections import Rejected
 from monitor.events.roles import IMPLIED, usual_role
 
 _SPARSE = 50  # empty cells for each that has a value
+_decode_json = msgspec.json.Decoder().decode
 
 
 class Cells(ABC):
@@ -103,6 +107,19 @@ class Table(Struct, frozen=True):
             fetch=lambda asked: column if asked == name else self.fetch(asked),
         )
 
+    def take(self, rows: Ints) -> "Table":
+        def has_key(name: str) -> Sequence[bool]:
+            assert self.has_key
+            return list(map(self.has_key(name).__getitem__, rows.tolist()))
+
+        return replace(
+            self,
+            lines=self.lines[rows],
+            fetch=lambda name: pick(self.fetch(name), rows),
+            has_key=has_key if self.has_key else None,
+            received=None if self.received is None else self.received[rows],
+        )
+
     def with_any(self, paths: Collection[str]) -> Bools:
         """The rows that have one of these fields, even if it is empty."""
         keys = {key.casefold() for path in paths for key in (path, path.partition(".")[0])}
@@ -113,7 +130,8 @@ class Table(Struct, frozen=True):
         return rows
 
     def column(self, path: str) -> Column | None:
-        """The field of that name, or what `a.b` or `a.0` reaches. None if there is none."""
+        """The field of that name, or what `a.b` or `a.0` reaches, in JSON that a text holds too.
+        None if there is none."""
         if path in self.names or path in self.rare:
             return self.fetch(path)
         loose = path.casefold()
@@ -129,9 +147,20 @@ class Table(Struct, frozen=True):
 
 
 def _member(value: Any, key: str) -> Any:
+    if isinstance(value, str | bytes):
+        value = _decoded(value)
     if isinstance(value, list) and key.isdecimal():
         return value[int(key)] if int(key) < len(value) else None
     return value.get(key) if isinstance(value, dict) else None
+
+
+def _decoded(text: str | bytes) -> Any:
+    try:
+        return _decode_json(text)
+    except (ValueError, RecursionError):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)  # which is slower, and takes the NaN that Python writes
+    return None
 
 
 def is_empty(column: Column) -> bool:
