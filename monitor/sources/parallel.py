@@ -28,7 +28,7 @@ def workers_allowed() -> int:
     """None beside another thread, which might hold a lock that the forked copy would need."""
     # A progress bar's thread holds only the locks of the terminal, which no worker writes to.
     threads = [each for each in threading.enumerate() if type(each).__module__ != "rich.live"]
-    if len(threads) > 1 or not _began_without_native_threads():
+    if len(threads) > 1 or not hasattr(os, "fork") or not _began_without_native_threads():
         return 0
     cores = len(os.sched_getaffinity(0))
     return min(cores, _MOST_WORKERS) if cores > 1 else 0

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
 
-import uvloop
-
 from monitor.errors import InputError
 from monitor.server.http.connection import Connection
 from monitor.server.http.front import Front
@@ -48,6 +46,8 @@ def url_of(listener: socket.socket) -> str:
 @contextmanager
 def answering(listener: socket.socket, front: Front, timeout: int) -> Iterator[None]:
     """Serves in a thread. On leaving, answers the requests that are under way."""
+    import uvloop  # which Windows lacks, and completion imports every command
+
     stopping = threading.Event()
     serving = _serve(listener, front, timeout / SECOND, stopping)
     (thread := threading.Thread(target=uvloop.run, args=[serving], name="http")).start()
