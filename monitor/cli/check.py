@@ -5,18 +5,22 @@ from argparse import ArgumentParser, Namespace
 from monitor.cli.progress import progress_bar
 from monitor.engine.core import Engine
 from monitor.engine.floors import check_floors
+from monitor.errors import printable
 from monitor.settings import Settings
+from monitor.settings.replaying import RangeSettings
 from monitor.settings.schema import ENGINE_GROUPS
 from monitor.sources.files import Logs
 from monitor.sources.reference import ReferenceFiles
 from monitor.sources.survey import Survey
 
-GROUPS = ENGINE_GROUPS
+GROUPS = (RangeSettings, *ENGINE_GROUPS)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "evalmon check [FILE...] [options]"
-    parser.add_argument("files", nargs="*", metavar="FILE", help="logs, globs, folders, or -")
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="logs, globs, folders, s3:// and the like, or -"
+    )
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -30,5 +34,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     with progress_bar("reading") as progress:
         for parsed_table in logs.read(progress):
             survey.add(parsed_table)
-    print("\n".join(survey.report(logs.file_infos)))
+    for line in (*logs.skips, *logs.how_pruned()):
+        print(printable(line))
+    print("\n".join(survey.report([info for info in logs.file_infos if not info.is_skipped])))
     return 0 if survey.is_usable else 2

@@ -22,9 +22,18 @@ from monitor.settings.limits import LimitSettings
 from monitor.settings.loading import DECLARED
 from monitor.settings.model import ScoreSettings
 from monitor.settings.reading import ReadingSettings
+from monitor.settings.replaying import RangeSettings
 from monitor.settings.snapshots import IMAGE_FORMATS
 
-GROUPS = (PairSettings, ScoreSettings, AlertSettings, ReadingSettings, JoinSettings, LimitSettings)
+GROUPS = (
+    PairSettings,
+    ScoreSettings,
+    AlertSettings,
+    ReadingSettings,
+    RangeSettings,
+    JoinSettings,
+    LimitSettings,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -16,6 +16,7 @@ from monitor.events.batch import NO_CLASS, Batch, R
 from monitor.events.incomplete import UNANSWERED
 from monitor.events.parsed import DEFAULT_MODEL, ParsedBatch, ParsedTable
 from monitor.events.rejections import Rejected, RejectionCounts, quote
+from monitor.events.time_range import TimeRange
 from monitor.events.validation import Validator
 from monitor.offline.extent import Extent
 from monitor.offline.external_sort import RUN, ExternalSort
@@ -51,9 +52,10 @@ class Log:
         self.predictions_apart = 0  # that came without one
         self.immature = 0  # predictions too recent to count
         self.later = 0  # rows after --as-of
+        self.labels_outside = 0  # of --since and --until
         self.join = JoinCounts()
         self.duration: int | None = None  # from the earliest time to the latest, once all is read
-        self._extent = Extent()
+        self._extent, self._range = Extent(), TimeRange.of(settings)
         self._settings, self._validator = settings, validator
         run = min(RUN, (settings.memory_limit or RUN) // 4)
         self._events = ExternalSort[str, Batch](run)
@@ -106,6 +108,8 @@ class Log:
             own = self._settings.of_model(parsed.model or DEFAULT_MODEL)
             if any(span and span.duration for span in (*own.windows, self._settings.step)):
                 _require_times(parsed, "a window or step of time")
+            elif self._range:
+                _require_times(parsed, "--since" if self._settings.since else "--until")
             elif own.join.maturity:
                 _require_times(parsed, "--default-after", " If all labels are in, give it 0.")
         validated = self._validator.validate(parsed_table)
@@ -128,6 +132,8 @@ class Log:
         for scope, labels in validated.labels:
             self._unmatched.add(None, scoped(self._known_by_then(_shifted(labels, shift)), scope))
             self._has_labels_apart = True
+            if self._range:
+                self.labels_outside += int(self._range.excludes(labels.times()).sum())
 
     def _known_by_then(self, rows: R) -> R:
         if rows.time is None:
@@ -229,7 +235,7 @@ class Log:
 
     def _refuse_unanswered(self) -> None:
         """Among whole events, a label with an id and nothing else is an event without an answer."""
-        alone = self.join.waiting_labels.total()
+        alone = self.join.waiting_labels.total() - self.labels_outside
         is_joined = self._settings.labels or self.predictions_apart
         if not is_joined and alone > max(self._settings.max_rejected * self.rows, 1):
             raise InputError(
@@ -251,6 +257,8 @@ class Log:
         return bool(is_asked and self.predictions and not self.labelled and is_early)
 
     def _why_nothing(self) -> str:
+        if self._range and not self.predictions and not self.later:
+            return f"the input holds no prediction {self._range}. Check --since and --until."
         if not self.rows:
             return "the input holds no events"
         if self.later == self.rows:

@@ -8,7 +8,7 @@ from monitor.settings.group import Group
 from monitor.units import DAY, format_duration, parse_duration
 
 
-def _duration_or_zero(value: Any) -> int:
+def duration_or_zero(value: Any) -> int:
     return 0 if text(value) == "0" else parse_duration(value)
 
 
@@ -54,7 +54,7 @@ class Join(Group):
     )
     default_after: int | None = setting(
         None,
-        _duration_or_zero,
+        duration_or_zero,
         "with --default-label: predictions count this long after their own time",
         flag="--default-after",
         metavar="TIME",

@@ -160,6 +160,9 @@ class _Group5(TypedDict, total=False):
 class _Group6(TypedDict, total=False):
     """For Replay, ReplaySnapshots, Compare."""
 
+    since: str | datetime | timedelta | None
+    until: str | datetime | timedelta | None
+    partition_margin: str | timedelta | Literal[0] | None
     labels: Any | None
     as_of: str | datetime | None
 

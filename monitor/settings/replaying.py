@@ -1,13 +1,15 @@
 """Settings of `evalmon replay`."""
 
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from monitor.settings.declare import number, one_of, pairs, path, setting, several, share, text
 from monitor.settings.group import Group
+from monitor.settings.joining import duration_or_zero
 from monitor.settings.spans import Span, span
-from monitor.units import SECOND
+from monitor.units import SECOND, parse_duration
 
 
 def _instant(value: Any) -> int:
@@ -18,7 +20,47 @@ def _instant(value: Any) -> int:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
 
 
-class ReplaySettings(Group):
+def _moment(value: Any) -> datetime:
+    """Without a zone, it is in that of the logs."""
+    with suppress(ValueError, OverflowError):
+        return datetime.now(UTC) - timedelta(microseconds=parse_duration(value))
+    with suppress(ValueError):
+        if 1 < (moment := datetime.fromisoformat(text(value).upper())).year < 9999:
+            return moment
+    raise ValueError(
+        f"{value!r} is not a duration (14d) or a time (2027-01-02, 2027-01-02T10:00:00Z)"
+    )
+
+
+class RangeSettings(Group):
+    """Choosing predictions by their time."""
+
+    since: datetime | None = setting(
+        None,
+        _moment,
+        "only predictions from this time on, in --timezone unless it has a zone; or from so long "
+        "ago, as in 7d",
+        metavar="WHEN",
+        accepts="str | datetime | timedelta",
+    )
+    until: datetime | None = setting(
+        None,
+        _moment,
+        "only predictions before this time; their labels count even if they came later",
+        metavar="WHEN",
+        accepts="str | datetime | timedelta",
+    )
+    partition_margin: int | None = setting(
+        None,
+        duration_or_zero,
+        "no row's time is further than this from its partition's date, so --since and --until "
+        "may skip partitions without opening them",
+        metavar="TIME",
+        accepts="str | timedelta | Literal[0]",
+    )
+
+
+class ReplaySettings(RangeSettings):
     """Replaying."""
 
     labels: tuple[str, ...] = setting(

@@ -3,44 +3,28 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
-
-from monitor.errors import InputError, did_you_mean
+from monitor.errors import InputError, did_you_mean, printable
 from monitor.events.parsed import ParsedTable
 from monitor.events.parsing import FieldReader
 from monitor.events.table import Table
+from monitor.events.time_range import LogReader, TimeRange, at_all_times
 from monitor.settings import Settings
-from monitor.settings.reading import ROLES
+from monitor.sources.entries import ChooseGroups, LogEntry
+from monitor.sources.file_info import FileInfo, may_miss_labels
 from monitor.sources.log_file import LogFile
 from monitor.sources.parallel import workers_allowed
-from monitor.sources.paths import find_files
+from monitor.sources.paths import Listing
+from monitor.sources.storage import Opened, is_remote, storage_of
+from monitor.threads import in_threads
+
+if TYPE_CHECKING:
+    from monitor.sources.pruning import Pruning
 
 Progress = Callable[[float], None]  # is told the share of the input that has been read
 
 _LONG_LOG = 10_000_000  # rows; a start that would spoil even such a log is not read past
-
-
-class FileInfo(Struct):
-    """How one file was read."""
-
-    name: str
-    form: str = ""
-    fields: dict[str, str] = field(default_factory=dict)  # by role
-    names: list[str] = field(default_factory=list)  # the fields of its first rows
-    notes: list[str] = field(default_factory=list)
-
-    def roles(self) -> dict[str, str]:
-        roles = {role: self.fields[role] for role in ROLES if role in self.fields}
-        as_score = roles.get("prediction") in (roles.get("score"), roles.get("scores"))
-        if as_score and roles.get("prediction") in self.names:
-            del roles["prediction"]
-        return roles
-
-    def __str__(self) -> str:
-        roles = ", ".join(f"{role} = {name}" for role, name in self.roles().items())
-        shown = "; ".join(filter(None, [self.form, roles, *self.notes]))
-        return "".join(c if c.isprintable() else "?" for c in shown)
 
 
 def read_logs(
@@ -53,28 +37,37 @@ def read_logs(
 ) -> Iterator[ParsedTable]:
     """The rows of files, globs and folders, in order. `tell` gets a line on how they were read."""
     logs = Logs(files, settings, all_ids=all_ids)
+    for line in logs.skips:
+        (tell or _warn)(line)
     yield from logs.read(progress)
     if tell:
         for line in logs.how_read():
             tell(line)
 
 
+def _warn(line: str) -> None:
+    import logging
+
+    logging.getLogger("evalmon").warning("%s", printable(line))
+
+
 class Logs:
     def __init__(
         self, files: Sequence[str | Path], settings: Settings, *, all_ids: bool = False
     ) -> None:
+        self._given, self._range = list(map(Path, files)), TimeRange.of(settings)
+        listing = Listing(settings.fields)
+        self.entries = listing.entries(files, settings.labels if files else ())
+        self.skips = list(listing.skips())
         self.file_infos: list[FileInfo] = []
-        self._paths = find_files(files)
         self._settings, self._all_ids = settings, all_ids
-        self._label_paths = set(find_files(settings.labels))
         self._orders: dict[str, bool | None] = {}  # by path: whether its dates are day first
+        self._put_off: list[tuple[LogEntry, FileInfo, Pruning]] = []
 
     def read(self, progress: Progress | None = None) -> Iterator[ParsedTable]:
-        for done, path in enumerate(self._paths):
-            for parsed_table, share in self._read_file(path):
-                yield parsed_table
-                if progress:
-                    progress((done + share) / len(self._paths))
+        yield from self._read_files(self.entries, progress)
+        if may_miss_labels(self.file_infos, self._settings):
+            yield from self._search_for_labels()
         self.conclude()
 
     def conclude(self) -> None:
@@ -88,53 +81,108 @@ class Logs:
         """A line for each set of files that were read alike."""
         alike = defaultdict(list)
         for info in self.file_infos:
-            alike[str(info)].append(info.name)
+            if info.fields or not self._range:
+                alike[str(info)].append(info.name)
         for how, (first, *others) in alike.items():
             more = f" and {len(others):,} more" if others else ""
             yield f"read {first}{more} as {how}"
+        yield from self.how_pruned()
 
-    def _read_file(self, path: str) -> Iterator[tuple[ParsedTable, float]]:
-        settings = _labels_only(self._settings) if path in self._label_paths else self._settings
-        file = LogFile(path, settings)
-        reader = FieldReader(settings, all_ids=self._all_ids)
-        self.file_infos.append(info := FileInfo(file.name))
+    def how_pruned(self) -> Iterator[str]:
+        infos = self.file_infos
+        files = sum(info.is_skipped for info in infos)
+        groups = sum(info.skipped_groups for info in infos if not info.is_skipped)
+        parts = [f"{files:,} of {len(infos):,} files"] if files else []
+        parts += [f"{groups:,} row group{'s' * (groups > 1)}"] if groups else []
+        if parts:
+            yield f"skipped {' and '.join(parts)}, which hold no prediction {self._range}"
+        if count := sum(info.is_read_in_vain for info in infos):
+            yield (
+                f"read {count:,} of {len(infos):,} files in vain. If each row's time is within a "
+                "day of its partition's date, --partition-margin 1d skips such files."
+            )
+
+    def _read_files(
+        self, entries: Sequence[LogEntry], progress: Progress | None = None
+    ) -> Iterator[ParsedTable]:
+        # The next objects are opened meanwhile, since for small ones the wait is all the cost.
+        begun = in_threads(self._begin, entries, any(is_remote(each.path) for each in entries))
+        for done, (entry, pruning, opened) in enumerate(begun):
+            self.file_infos.append(info := FileInfo(entry.name))
+            choose = pruning.groups_in_range if pruning else None
+            for parsed_table, share in self._read(entry, info, choose, opened) if opened else ():
+                yield parsed_table
+                if progress:
+                    progress((done + share) / len(entries))
+            if pruning:
+                pruning.note_in(info)
+                self._put_off += [(entry, info, pruning)] * pruning.is_put_off
+
+    def _begin(self, entry: LogEntry) -> "tuple[LogEntry, Pruning | None, Opened | None]":
+        pruning = None
+        if self._range and not entry.is_labels:
+            from monitor.sources.pruning import Pruning
+
+            if not (pruning := Pruning(entry, self._settings, self._range)).wants_file():
+                return entry, pruning, None
+        return entry, pruning, storage_of(entry.path).open(entry.path)
+
+    def _search_for_labels(self) -> Iterator[ParsedTable]:
+        for entry, info, pruning in self._put_off:
+            for parsed_table, _ in self._read(entry, info, pruning.groups_with_labels):
+                yield parsed_table
+            pruning.note_in(info)
+
+    def _read(
+        self,
+        entry: LogEntry,
+        info: FileInfo,
+        choose: ChooseGroups | None,
+        opened: Opened | None = None,
+    ) -> Iterator[tuple[ParsedTable, float]]:
+        settings = _labels_only(self._settings) if entry.is_labels else self._settings
+        file = LogFile(entry, settings)
+        reader = LogReader(settings, all_ids=self._all_ids)
 
         def read(table: Table) -> ParsedTable:
             nonlocal reader
             info.names = info.names or list(table.names)
             parsed_table = reader.read(table)
-            if reader.times.lacks_order and (order := self._date_order(path)) is not None:
-                reader = FieldReader(settings, all_ids=self._all_ids)
+            if reader.times.lacks_order and (order := self._date_order(entry)) is not None:
+                reader = LogReader(settings, all_ids=self._all_ids)
                 reader.times.presume(order)
                 return reader.read(table)
             return parsed_table
 
         bad_start: int | None = 0
-        for parsed_table, share in file.read(read, workers_allowed()):
+        for parsed_table, share in file.read(read, workers_allowed(), choose, opened):
             info.fields |= parsed_table.fields
+            if self._range:
+                info.count_predictions(parsed_table)
             self._refuse_misreading(parsed_table)
             if bad_start is not None:
                 bad_start = self._refuse_bad_start(parsed_table, bad_start)
             yield parsed_table, share
-        info.form = file.form
+        info.form, notes = file.form, []
         if reader.times.day_first is not None:
-            info.notes.append("day-first" if reader.times.day_first else "month-first")
+            notes.append("day-first" if reader.times.day_first else "month-first")
         if reader.times.has_local_times:
-            info.notes.append(f"times in {self._settings.timezone or 'the local zone'}")
+            notes.append(f"times in {self._settings.timezone or 'the local zone'}")
+        info.notes = info.notes or notes
 
-    def _date_order(self, path: str) -> bool | None:
+    def _date_order(self, entry: LogEntry) -> bool | None:
         """Look ahead for a date that tells the day from the month: in this file, then the rest."""
-        for other in (path, *self._paths):
-            if other not in self._orders:
-                self._orders[other] = None
-                if other != "-" and Path(other).is_file():
+        for other in (entry, *self.entries):
+            if other.path not in self._orders:
+                self._orders[other.path] = None
+                if other.size:  # a pipe cannot be read twice
                     reader = FieldReader(self._settings)
                     for _ in LogFile(other, self._settings).read(reader.read):
                         if (order := reader.times.day_first) is not None:
-                            self._orders[other] = order
+                            self._orders[other.path] = order
                             break
-            if self._orders[other] is not None:
-                return self._orders[other]
+            if self._orders[other.path] is not None:
+                return self._orders[other.path]
         return None
 
     def _refuse_misreading(self, parsed_table: ParsedTable) -> None:
@@ -173,8 +221,8 @@ class Logs:
 
         A reference file may lack any field.
         """
-        models = self._settings.every_model()
-        if any([str(model.reference)] == self._paths for model in models):
+        references = (own.reference for own in self._settings.every_model())
+        if any([each] == self._given for each in references):
             return
         predicting = [
             i for i in self.file_infos if i.fields.keys() & {"score", "scores", "prediction"}
@@ -198,4 +246,4 @@ class Logs:
 def _labels_only(settings: Settings) -> Settings:
     """A `score` in a file of labels, such as a reviewer's, is not the model's."""
     no_predictions = dict.fromkeys(("score", "scores", "prediction"), "")
-    return settings.but(fields=settings.fields | no_predictions)
+    return at_all_times(settings).but(fields=settings.fields | no_predictions)

@@ -10,10 +10,10 @@ from monitor.events.roles import find_roles
 from monitor.settings import Settings
 from monitor.sources import containers
 from monitor.sources.csv_dialect import Dialect, sniff_dialect
+from monitor.sources.signatures import PARQUET as PARQUET
 from monitor.sources.text import Encoding, as_utf8
 from monitor.units import KIB
 
-PARQUET = b"PAR1"  # the first bytes of such a file, and the last
 HOLE = b"\0" * 4  # zeros are left where a writer missed the truncation of its file
 COMMENTS = re.compile(rb"(?:\s*(?://|```)[^\r\n]*[\r\n])*\s*")
 

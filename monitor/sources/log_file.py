@@ -1,10 +1,8 @@
 """Reads one log file from its start to its end."""
 
 import codecs
-import os
-import sys
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
 from io import BytesIO
 from itertools import chain
 from typing import Any
@@ -13,10 +11,14 @@ from monitor.errors import InputError
 from monitor.events.parsed import ParsedTable
 from monitor.events.table import Table
 from monitor.settings import Settings
-from monitor.sources.formats import COMMENTS, PARQUET, Syntax, TextFormat, sniff
+from monitor.sources.entries import ChooseGroups, LogEntry
+from monitor.sources.formats import COMMENTS, Syntax, TextFormat, sniff
 from monitor.sources.json_arrays import one_event_a_line
+from monitor.sources.json_layouts import as_lines, only_object, rows_of
 from monitor.sources.parallel import map_in_order
 from monitor.sources.records import Chunk, Position, RecordCutter
+from monitor.sources.signatures import ARROW_FILE, ARROW_STREAM, PARQUET, refusal
+from monitor.sources.storage import Opened, is_remote, storage_of
 from monitor.sources.text import DECOMPRESSION_ERRORS, Encoding, as_utf8, decompressed
 from monitor.threads import ahead
 from monitor.units import KIB, MIB, format_size
@@ -26,42 +28,65 @@ _WORTH_WORKERS = 4 * MIB
 _LARGEST_CHUNK = 16 * MIB
 _MOST_CELLS = 2**21
 _HOPELESS = 16 * MIB  # so far past the limit on a line, the input is no log
+_JSON_LINES = TextFormat(Syntax.JSON_LINES, Encoding())
+_WITHOUT_NAMES = re.compile(rb"\s*\[\s*\[\s*[^\s\[{]")
 
 Parse = Callable[[Table], ParsedTable]
 
 
 class LogFile:
-    def __init__(self, path: str, settings: Settings) -> None:
-        self.name = "stdin" if path == "-" else path
+    def __init__(self, entry: LogEntry, settings: Settings) -> None:
+        self.name = entry.name
         self.form = "empty"
-        self._path, self._settings = path, settings
+        self._entry, self._settings = entry, settings
         self._chunk_size, self._share = _BLOCK, 0.0
 
-    def read(self, parse: Parse, workers: int = 0) -> Iterator[tuple[ParsedTable, float]]:
+    def read(
+        self,
+        parse: Parse,
+        workers: int = 0,
+        choose: ChooseGroups | None = None,
+        opened: Opened | None = None,
+    ) -> Iterator[tuple[ParsedTable, float]]:
         """Each table, parsed, with the share of the file that has been read."""
         # Once glibc has freed one large block, it keeps its heap between chunks. Otherwise it
         # hands the pages back each time, and faulting them in again takes a tenth of the time.
         bytes(_LARGEST_CHUNK)
-        with self._opened() as (file, size):
-            if not file.peek(4).startswith(PARQUET):
-                yield from self._read_text(file, size, parse, workers)
-                return
-            from monitor.sources.parquet import parquet_tables
+        path = self._entry.path
 
-            self.form = "Parquet"
-            whole = file if size else BytesIO(file.read())
-            tables = parquet_tables(self.name, whole, self._settings)
-            yield from ahead((parse(table), int(table.lines[-1]) / rows) for table, rows in tables)
+        def whole(table: Table) -> ParsedTable:
+            return parse(self._entry.completed(table, self._settings.fields))
 
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, int]]:
-        """With its size, which is 0 for a pipe."""
-        try:
-            is_stdin = self._path == "-"
-            with nullcontext(sys.stdin.buffer) if is_stdin else open(self._path, "rb") as file:
-                yield file, os.fstat(file.fileno()).st_size if file.seekable() else 0
-        except OSError as error:
-            raise InputError(f"{self.name}: {error.strerror or error}") from None
+        with opened or storage_of(path).open(path) as (file, size):
+            if (start := file.peek(8)).startswith(PARQUET):
+                yield from self._read_parquet(file if size else BytesIO(file.read()), whole, choose)
+            elif start.startswith((ARROW_FILE, ARROW_STREAM)):
+                yield from self._read_arrow(file, size, whole, start.startswith(ARROW_STREAM))
+            elif self._entry.statistics:
+                raise InputError(f"{self.name}: not Parquet, though its Delta table's log has it")
+            else:
+                yield from self._read_text(file, size, whole, 0 if is_remote(path) else workers)
+
+    def _read_parquet(
+        self, file: Any, parse: Parse, choose: ChooseGroups | None
+    ) -> Iterator[tuple[ParsedTable, float]]:
+        from monitor.sources.parquet import parquet_tables
+
+        self.form = "a Delta table" if self._entry.statistics else "Parquet"
+        tables = parquet_tables(
+            self.name, file, self._settings, choose=choose, in_utc=self._entry.in_utc
+        )
+        return ahead((parse(table), int(table.lines[-1]) / rows) for table, rows in tables)
+
+    def _read_arrow(
+        self, file: Any, size: int, parse: Parse, is_stream: bool
+    ) -> Iterator[tuple[ParsedTable, float]]:
+        from monitor.sources.ipc import arrow_tables
+
+        self.form = "Arrow"
+        whole = file if size or is_stream else BytesIO(file.read())
+        tables = arrow_tables(self.name, whole, is_stream)
+        return ahead((parse(table), file.tell() / size if size else 0) for table in tables)
 
     def _read_text(
         self, file: Any, size: int, parse: Parse, workers: int
@@ -69,9 +94,11 @@ class LogFile:
         blocks = self._blocks(file, size)
         text_format = self._sniff(head := next(blocks, b""))
         blocks = chain([head], blocks)
+        is_object = text_format.syntax in (Syntax.JSON_LINES, Syntax.INDENTED_JSON)
         if text_format.syntax in (Syntax.JSON_ARRAY, Syntax.INDENTED_JSON):
-            blocks = self._as_json_lines(blocks, text_format)
-            text_format = TextFormat(Syntax.JSON_LINES, Encoding())
+            blocks, text_format = self._as_json_lines(blocks, text_format), _JSON_LINES
+        if is_object:
+            blocks, text_format = self._unfolded(blocks, text_format)
         cutter = RecordCutter(self.name, text_format, self._settings)
         chunks = self._chunks(blocks, cutter)
 
@@ -105,16 +132,19 @@ class LogFile:
 
     def _sniff(self, head: bytes) -> TextFormat:
         """Also sets `form`, and refuses what is no log."""
-        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise InputError(
-                f"{self.name}: a workbook or a zip file. Save it as CSV, or unpack it."
-            )
+        if refused := refusal(head):
+            raise InputError(f"{self.name}: {refused}")
         text_format = sniff(self.name, head, self._settings)
         text = text_format.encoding.decode(head)
         if text_format.syntax is Syntax.UNKNOWN:
             raise InputError(
-                f"{self.name}: not JSON, Parquet, or a table with a header and commas, semicolons "
-                f"or tabs between its columns. It starts with {text[:40]!r}"
+                f"{self.name}: not JSON, Parquet, Arrow, or a table with a header and commas, "
+                f"semicolons or tabs between its columns. It starts with {text[:40]!r}"
+            )
+        if text_format.syntax is Syntax.JSON_ARRAY and _WITHOUT_NAMES.match(text):
+            raise InputError(
+                f"{self.name}: a JSON array of arrays, as pandas' orient='values' writes, has no "
+                "names for its fields. Save it with orient='records'."
             )
         self.form = str(text_format)
         if not self._settings.encoding and as_utf8(lines := text.rpartition(b"\n")[0]) != lines:
@@ -128,6 +158,17 @@ class LogFile:
         first = COMMENTS.sub(b"", next(blocks).removeprefix(codecs.BOM_UTF8), count=1)
         in_array = text_format.syntax is Syntax.JSON_ARRAY
         return one_event_a_line(self.name, chain([first], blocks), in_array)
+
+    def _unfolded(
+        self, blocks: Iterator[bytes], text_format: TextFormat
+    ) -> tuple[Iterator[bytes], TextFormat]:
+        """A whole table in one object becomes JSON Lines. Any other text stays as it is."""
+        taken: list[bytes] = []
+        document = only_object(self.name, blocks, text_format.encoding, taken)
+        if not (document and (found := rows_of(document, self._settings.fields))):
+            return chain(taken, blocks), text_format
+        self.form, rows = found
+        return as_lines(self.name, rows), _JSON_LINES
 
     def _chunks(self, blocks: Iterator[bytes], cutter: RecordCutter) -> Iterator[Chunk]:
         held: list[bytes] = []

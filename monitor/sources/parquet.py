@@ -1,7 +1,8 @@
 """Parquet to Tables. A column is read only if it is asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from monitor.events.roles import find_roles
 from monitor.events.table import Column, Table
 from monitor.settings import Settings
 from monitor.sources.arrow import as_column
+from monitor.sources.entries import ChooseGroups, ColumnStatistics, PartStatistics
 from monitor.threads import made_by
 
 _CELLS = 2**21  # of a table, were every column read
@@ -21,7 +23,13 @@ _FEWEST_ROWS = 2**13
 
 
 def parquet_tables(
-    name: str, file: Any, settings: Settings, skipped: int = 0, most_rows: int = 2**17
+    name: str,
+    file: Any,
+    settings: Settings,
+    skipped: int = 0,
+    most_rows: int = 2**17,
+    choose: ChooseGroups | None = None,
+    in_utc: Collection[str] = (),
 ) -> Iterator[tuple[Table, int]]:
     """The rows after those `skipped`, in tables that each come with the file's count of rows.
 
@@ -29,23 +37,59 @@ def parquet_tables(
     """
     try:
         log = ParquetFile(file)
-        names, total = dict.fromkeys(log.schema_arrow.names), log.metadata.num_rows
+        names, metadata = dict.fromkeys(log.schema_arrow.names), log.metadata
         categorical = _categorical_names(log, settings)
         # Buffering ahead would hold a whole column of the file.
-        log = ParquetFile(
-            file, metadata=log.metadata, read_dictionary=categorical, pre_buffer=False
-        )
-        length = min(_table_length(log.metadata), most_rows) if total else 1
+        log = ParquetFile(file, metadata=metadata, read_dictionary=categorical, pre_buffer=False)
+        every = range(metadata.num_row_groups)
+        groups = choose(_statistics(log, names)) if choose else list(every)
+        sizes = np.array([metadata.row_group(place).num_rows for place in every], np.int64)
+        length = min(_table_length(metadata), most_rows) if metadata.num_rows else 1
+    except InputError:
+        raise
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{name}: not readable as Parquet: {error}") from None
+    ends, total = sizes[groups].cumsum(), int(sizes[groups].sum())
+    passed_over = sizes.cumsum()[groups] - ends  # rows, before each group that is read
     with ThreadPoolExecutor(1) as thread:
-        columns = _Columns(name, log, length, thread)
+        columns = _Columns(name, log, groups, length, thread, in_utc)
         for start in range(skipped, total, length):
             stop = min(start + length, total)
+            lines = np.arange(start + 1, stop + 1)
+            if total < metadata.num_rows:
+                lines += passed_over[ends.searchsorted(lines)]
             fetch = partial(columns.fetch, start=start, stop=stop)
-            yield Table(name, np.arange(start + 1, stop + 1), names, fetch), total
+            yield Table(name, lines, names, fetch), metadata.num_rows
     del columns
     pyarrow.default_memory_pool().release_unused()
+
+
+def _statistics(log: Any, names: Collection[str]) -> list[PartStatistics]:
+    places = {log.schema.column(place).path: place for place in range(len(log.schema))}
+
+    def of_column(group: int, name: str) -> ColumnStatistics | None:
+        if name not in places:
+            return None
+        if (told := log.metadata.row_group(group).column(places[name]).statistics) is None:
+            return None
+        nulls = told.null_count if told.has_null_count else None
+        with suppress(OverflowError, ValueError):  # a time that Python cannot hold
+            return ColumnStatistics(told.min, told.max, nulls)
+        return ColumnStatistics(nulls=nulls)
+
+    def is_full(group: int, name: str) -> bool:
+        if name not in names or (of_column(group, name) or ColumnStatistics()).nulls != 0:
+            return False
+        # No statistic counts NaN.
+        numbers = as_column(log.read_row_group(group, [name], use_threads=False).column(0))
+        is_number = isinstance(numbers, np.ndarray) and numbers.dtype.kind in "iuf"
+        return is_number and not np.isnan(numbers).any()  # type: ignore[arg-type]
+
+    rows = (log.metadata.row_group(group).num_rows for group in range(log.num_row_groups))
+    return [
+        PartStatistics(names, count, partial(of_column, group), partial(is_full, group))
+        for group, count in enumerate(rows)
+    ]
 
 
 def _categorical_names(log: Any, settings: Settings) -> list[str]:
@@ -66,14 +110,25 @@ def _table_length(metadata: Any) -> int:
 class _Columns:
     """A reader for each column, which moves forward with the tables. `thread` reads ahead."""
 
-    def __init__(self, source: str, log: Any, length: int, thread: Executor) -> None:
+    def __init__(
+        self,
+        source: str,
+        log: Any,
+        groups: list[int],
+        length: int,
+        thread: Executor,
+        in_utc: Collection[str],
+    ) -> None:
         self._source, self._log, self._length, self._thread = source, log, length, thread
+        self._groups, self._in_utc = groups, in_utc
         self._readers: dict[str, Iterator[Any]] = {}
         self._held: dict[str, tuple[int, list[Any]]] = {}  # the first row, and arrays from there
 
     def fetch(self, name: str, start: int, stop: int) -> Column:
         try:
             return as_column(self._rows(name, start, stop))
+        except InputError:
+            raise
         except (pyarrow.ArrowException, OSError, StopIteration, KeyError, ValueError) as error:
             raise InputError(f"{self._source}: the column {name!r} is damaged: {error}") from None
 
@@ -91,6 +146,8 @@ class _Columns:
         return pyarrow.chunked_array(arrays)[start - first : stop - first]
 
     def _arrays(self, name: str) -> Iterator[Any]:
-        for batch in self._log.iter_batches(self._length, None, [name], False):
+        for batch in self._log.iter_batches(self._length, self._groups, [name], False):
             (array := batch.column(name)).validate(full=True)
+            if name in self._in_utc and pyarrow.types.is_timestamp(array.type):
+                array = array.view(pyarrow.timestamp(array.type.unit, "UTC"))
             yield array

@@ -10,10 +10,12 @@ from monitor.events.batch import NO_CLASS, Batch
 from monitor.events.parsed import DEFAULT_MODEL
 from monitor.events.reference import FileReference
 from monitor.events.rejections import RejectionCounts
+from monitor.events.time_range import at_all_times
 from monitor.events.validation import Validator
 from monitor.settings import Settings
 from monitor.settings.alerts import FEWEST_EVENTS
 from monitor.settings.model import ModelSettings
+from monitor.sources.storage import is_remote, location
 from monitor.units import MIB
 
 _MOST_BYTES = 32 * MIB  # for a model; of a larger file, a random sample is kept
@@ -40,21 +42,25 @@ def _read_own(model: str, settings: Settings) -> FileReference | None:
     if reference or not found or own.reference == settings.reference:
         return reference
     if len(found) > 1:
-        raise InputError(f"--reference: {own.reference} has several models, but not {model!r}")
+        file = location(own.reference)
+        raise InputError(f"--reference: {file} has several models, but not {model!r}")
     return next(iter(found.values()))
 
 
 def _read_models(own: ModelSettings, settings: Settings) -> dict[str, FileReference]:
     if not (own.alert.enabled and isinstance(file := own.reference, Path)):
         return {}
+    name = None
     try:
-        return _read(file, settings)
+        name = location(file)
+        return _read(name, at_all_times(settings).but(labels=()))
     except InputError as error:
-        hint = "" if file.exists() else ". It takes a number of events, a duration or a file."
+        is_unknown = name and not (is_remote(name) or file.exists())
+        hint = ". It takes a number of events, a duration or a file." if is_unknown else ""
         raise InputError(f"--reference: {error}{hint}") from None
 
 
-def _read(file: Path, settings: Settings) -> dict[str, FileReference]:
+def _read(file: str, settings: Settings) -> dict[str, FileReference]:
     from monitor.sources.files import read_logs
 
     validator, rejections, accepted = Validator(settings), RejectionCounts(), 0

@@ -14,7 +14,7 @@ from monitor.events.rejections import Rejection, RejectionCounts, quote
 from monitor.events.validation import Validator
 from monitor.settings import Settings
 from monitor.settings.reading import ROLES
-from monitor.sources.files import FileInfo
+from monitor.sources.file_info import FileInfo
 from monitor.units import NO_TIME, format_time
 
 _SHOWN = 10  # files, models and classes

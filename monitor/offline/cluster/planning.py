@@ -1,6 +1,5 @@
 """Hands out the tasks, and sees to it that together they do what one machine would have."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from monitor.offline.cluster.numbering import Known, renumberings, states, toget
 from monitor.offline.cluster.periods import PeriodSet
 from monitor.offline.cluster.shares import Account
 from monitor.offline.cluster.tasks import Findings, Job
+from monitor.sources.file_info import may_miss_labels
 from monitor.sources.files import Progress
 from monitor.units import MIB
 
@@ -64,8 +64,13 @@ class Plan:
 
     def _read_and_join(self) -> None:
         self.known, self.done = {}, []
-        shares = _shares(self._job.paths, self._threads * _TASKS_A_THREAD)
+        shares = _shares([each.size for each in self._job.entries], self._threads * _TASKS_A_THREAD)
         self._settle([partial(self._read, files) for files in shares])
+        infos = [info for each in self.done for info in each.findings.file_infos]
+        if not self._job.seeks_labels and may_miss_labels(infos, self._job.settings):
+            self._job = replace(self._job, seeks_labels=True)
+            self._read_and_join()
+            return
         settings, end = self._job.settings, max(each.findings.account.end for each in self.done)
         if settings.as_of is None and any(own.join.lag for own in settings.every_model()):
             self._job = replace(self._job, settings=settings.but(as_of=end))
@@ -141,9 +146,9 @@ class Plan:
         return self._client.submit(work, *futures, pure=False)
 
 
-def _shares(paths: Sequence[str], fewest: int) -> list[range]:
+def _shares(sizes: Sequence[int], fewest: int) -> list[range]:
     """Runs of files of about equal size."""
-    ends = np.cumsum([os.path.getsize(path) + 1 for path in paths])
+    ends = np.cumsum([size + 1 for size in sizes])
     count = max(fewest, int(ends[-1]) // _BYTES_A_TASK)
     middles = ends - np.diff(ends, prepend=0) / 2
     edges = np.unique(middles.searchsorted(np.linspace(0, ends[-1], count + 1)))

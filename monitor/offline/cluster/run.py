@@ -4,6 +4,8 @@ import heapq
 import os
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from monitor.engine.view import SeriesKey
 from monitor.errors import InputError
 from monitor.events.rejections import quote
@@ -17,8 +19,9 @@ from monitor.offline.replay import Replay
 from monitor.offline.steps import Due, when
 from monitor.settings import Settings
 from monitor.settings.following import Kafka
-from monitor.sources.files import FileInfo, Logs, Progress
-from monitor.sources.paths import find_files
+from monitor.sources.entries import LogEntry
+from monitor.sources.files import Logs, Progress
+from monitor.sources.storage import STDIN, is_remote
 from monitor.units import NO_TIME
 
 _IN_ORDER = "the events in one order, which a cluster does not have."
@@ -40,13 +43,12 @@ class ClusterReplay(Replay):
             from monitor.offline.cluster.connecting import LOCAL, connected
         except ModuleNotFoundError:
             raise InputError("--cluster needs an extra: pip install 'evalmon[cluster]'") from None
-        address, paths = str(self.settings.cluster), find_files(files)
-        for path in paths:
-            if path == "-" or not os.path.isfile(path):
-                raise InputError(f"{path}: --cluster needs files that every worker can open")
-        paths = paths if address == LOCAL else [*map(os.path.abspath, paths)]
-        job = Job(self._for_workers, paths, bool(self.engine.alerts))
-        with connected(address, most_workers=len(paths)) as client:
+        address, logs = str(self.settings.cluster), Logs(files, self.settings)
+        for line in logs.skips:
+            tell(line)
+        entries = [_for_workers(entry, address == LOCAL) for entry in logs.entries]
+        job = Job(self._for_workers, entries, bool(self.engine.alerts))
+        with connected(address, most_workers=len(entries)) as client:
             if not client.nthreads():
                 tell(f"waiting for {address} to have a worker")
             self._periods = (plan := Plan(client, job, progress)).run().series
@@ -56,7 +58,10 @@ class ClusterReplay(Replay):
                 self.engine.validator.versions[key.model].add(version)
         for each in plan.done:
             self._share.add(each.findings.account)
-        self._check([info for each in plan.done for info in each.findings.file_infos], tell)
+        logs.file_infos = [info for each in plan.done for info in each.findings.file_infos]
+        logs.conclude()
+        for line in logs.how_read():
+            tell(line)
         self._share.conclude()
         starts = [place.start for own in self._periods.values() for place in own.periods]
         self._share.duration = max(starts) - min(starts)
@@ -84,12 +89,14 @@ class ClusterReplay(Replay):
                     "Name their field with --field time=NAME, or leave out --cluster."
                 )
 
-    def _check(self, file_infos: list[FileInfo], tell: Callable[[str], None]) -> None:
-        logs = Logs([], self.settings)
-        logs.file_infos = file_infos
-        logs.conclude()
-        for line in logs.how_read():
-            tell(line)
+
+def _for_workers(entry: LogEntry, are_local: bool) -> LogEntry:
+    """They open an object themselves, with credentials of their own."""
+    if is_remote(entry.path):
+        return entry
+    if entry.path == STDIN or not os.path.isfile(entry.path):
+        raise InputError(f"{entry.path}: --cluster needs files that every worker can open")
+    return entry if are_local else replace(entry, path=os.path.abspath(entry.path))
 
 
 def _refuse_what_needs_order(settings: Settings) -> None:

@@ -14,13 +14,22 @@ from monitor.events.usage import ClassUsage
 from monitor.events.validation import Validator
 from monitor.offline.log import Log
 from monitor.settings import Settings
+from monitor.sources.entries import LogEntry
 from monitor.sources.files import Logs
 from monitor.units import NO_TIME
 
 Places = list[tuple[int, int, str]]
 
 _POSITIONS_A_FILE = 1 << 40
-_SUMS = "rows", "labelled", "predictions", "predictions_apart", "immature", "later"
+_SUMS = (
+    "rows",
+    "labelled",
+    "predictions",
+    "predictions_apart",
+    "immature",
+    "later",
+    "labels_outside",
+)
 
 
 class UnmatchedRows(Struct):
@@ -41,6 +50,7 @@ class Account(Struct):
     predictions_apart: int = 0
     immature: int = 0
     later: int = 0
+    labels_outside: int = 0
     rejections: RejectionCounts = field(default_factory=RejectionCounts)
     join: JoinCounts = field(default_factory=JoinCounts)
     places: Places = field(default_factory=list)
@@ -53,14 +63,14 @@ class Account(Struct):
 class ShareOfLogs(Logs):
     """Reads only some of the files, but may look in the others for the order of day and month."""
 
-    def __init__(self, paths: Sequence[str], settings: Settings) -> None:
+    def __init__(self, entries: Sequence[LogEntry], settings: Settings) -> None:
         super().__init__([], settings)
-        self._paths = list(paths)
+        self.entries = list(entries)
 
-    def read_some(self, files: range) -> Iterator[ParsedTable]:
-        return (
-            parsed_table for file in files for parsed_table, _ in self._read_file(self._paths[file])
-        )
+    def read_some(self, files: range, seeks_labels: bool) -> Iterator[ParsedTable]:
+        yield from self._read_files(self.entries[files.start : files.stop])
+        if seeks_labels:
+            yield from self._search_for_labels()
 
 
 class Share(Log):

@@ -18,7 +18,8 @@ from monitor.offline.cluster.periods import PeriodSet
 from monitor.offline.cluster.shares import Account, Share, ShareOfLogs, UnmatchedRows
 from monitor.offline.partitions import scattered
 from monitor.settings import Settings
-from monitor.sources.files import FileInfo
+from monitor.sources.entries import LogEntry
+from monitor.sources.file_info import FileInfo
 
 _MERGED_AT_ONCE = 4  # so each set of periods has that share of the memory
 
@@ -27,9 +28,10 @@ class Job(Struct, frozen=True):
     """What every task is told."""
 
     settings: Settings
-    paths: Sequence[str]
+    entries: Sequence[LogEntry]
     is_watched: bool  # whether the command runs the alerts
     segments: Sequence[SeriesKey] = ()  # the values that have room, once some are known to lack it
+    seeks_labels: bool = False  # in what --since and --until skip
 
 
 class Findings(Struct):
@@ -55,9 +57,9 @@ class Outcome(Struct):
 
 def read(job: Job, files: range, known: Known) -> Outcome:
     def work(share: Share, findings: Findings, settings: Settings) -> None:
-        logs = ShareOfLogs(job.paths, settings)
+        logs = ShareOfLogs(job.entries, settings)
         findings.file_infos = logs.file_infos
-        share.read_apart(logs.read_some(files), files.start)
+        share.read_apart(logs.read_some(files, job.seeks_labels), files.start)
 
     return _outcome(job, known, work)
 

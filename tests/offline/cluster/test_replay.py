@@ -361,3 +361,14 @@ def test_recall_at_an_fpr_the_top_share_and_cost(both):
     local, shared = both([events[::2], events[1::2]], "--window=50s", *asked)
     assert local.results[0]["intervals"]["recall_at_fpr_0_05"]
     assert_same(local, shared)
+
+
+def test_labels_in_another_workers_skipped_files_are_found(evalmon, tmp_path, address):
+    for day in range(4):
+        rows = {"id": np.arange(40) + 40 * (day % 2), "time": 1_800_000_000 + 86_400 * day}
+        rows |= {"score": np.arange(40) / 40} if day < 2 else {"label": np.arange(40) % 3 // 2}
+        (folder := tmp_path / f"day={day}" / "model=m").mkdir(parents=True)
+        pl.DataFrame(rows).write_parquet(folder / "part.parquet")
+    line = "replay", tmp_path, "--since=2027-01-16", "--until=2027-01-17", "--format=json"
+    assert_same(local := evalmon(*line), evalmon(*line, "--cluster", address))
+    assert [(each["model"], each["events"]) for each in local.results] == [("m", 40)]
