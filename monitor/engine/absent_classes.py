@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.engine.sparse_matrix import SparseMatrix
 from monitor.engine.view import View
 from monitor.stats.result import Result
 from monitor.stats.sparse import scored_classes
 
 
-def absent_classes(views: Sequence[View], results: Sequence[Result]) -> set[str]:
+def absent_classes(
+    views: Sequence[View], results: Sequence[Result], cells: Sequence[SparseMatrix | None]
+) -> set[str]:
     """Of the windows of one whole model. Declared classes stay, and so do the last two."""
     classes = views[0].classes
     if len(classes.names) < 3 or views[0].settings.classes or any(v.withheld for v in views):
@@ -22,6 +25,8 @@ def absent_classes(views: Sequence[View], results: Sequence[Result]) -> set[str]
             absent -= {
                 name for name, used in zip(result["classes"], predicted, strict=True) if used
             }
+    for own in filter(None, cells):
+        absent -= {own.classes[code] for code in np.unique(own.predicted).tolist()}
     codes = {code for code, name in enumerate(classes.names) if name in absent}
     for block, rows in (part for view in views for part in reversed(view.contents.parts)):
         if codes and (scores := block.events.scores) is not None and scores.ndim == 2:

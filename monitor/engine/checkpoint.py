@@ -84,10 +84,6 @@ def put_state(
     return digests
 
 
-def remove_model(database: sqlite3.Connection, model: str) -> None:
-    database.execute("DELETE FROM state WHERE name = ?", [f"model {model}"])
-
-
 def restore(
     database: sqlite3.Connection,
     live: LiveEngine,
@@ -113,6 +109,11 @@ def restore(
             if is_unwanted and series.version is None:
                 live.engine.drop(series.key)
     return Saved({block: number for number, block in blocks.items()}, dict.fromkeys(state, b""))
+
+
+def is_record_of(name: str, model: str) -> bool:
+    is_series = name.startswith(f"series [{json.dumps(model)},")
+    return is_series or name in (f"model {model}", f"drift {model}")
 
 
 def _name(record: StoredState) -> str:

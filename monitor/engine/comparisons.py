@@ -57,6 +57,11 @@ class LiveComparisons:
                 raise InputError(f"--compare {a},{b}: the models need a window in common")
         self._known: dict[object, Any] = {}  # what the last evaluation worked out, by its inputs
 
+    @property
+    def nbytes(self) -> int:
+        """At most."""
+        return len(self._buffers) * self._settings.compare_memory
+
     def observe(self, model: str, batch: Batch) -> None:
         """Labelled events and corrections."""
         for name, version in self._sides_of(model) if not self._settings.unpaired else ():

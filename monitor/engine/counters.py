@@ -53,6 +53,8 @@ class Counters(Struct):
     last_label: dict[str, int] = field(default_factory=dict)
     # Of life, other than those: a rejected event. It is moved on by the time of each stop.
     last_sign: dict[str, int] = field(default_factory=dict)
+    # In which its counts began. If a fleet finds another, the model has been forgotten since.
+    first_epoch: dict[str, int] = field(default_factory=dict)
     join: JoinCounts = field(default_factory=JoinCounts)
     causes: dict[str, Cause] = field(default_factory=dict)  # of most recent rejections
     doubts: dict[str, str] = field(default_factory=dict)  # about the meaning of the events
@@ -78,7 +80,7 @@ class Counters(Struct):
         """All that is exported under the model's name."""
         self.forget(model)
         self.join.erase(model)
-        for counts in (self.late, self.pooled):
+        for counts in (self.late, self.pooled, self.first_epoch):
             counts.pop(model, None)
 
     def without(self, models: Iterable[str]) -> "Counters":

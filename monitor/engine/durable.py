@@ -21,7 +21,7 @@ from monitor.engine.block_records import (
     with_segments,
 )
 from monitor.engine.changes import Changes, without_superseded
-from monitor.engine.forgetting import NoSuchModel
+from monitor.engine.forgetting import NoSuchModel, remove_model
 from monitor.engine.join.joiner import Joiner
 from monitor.engine.live import LiveEngine
 from monitor.engine.mistakes import is_wrong
@@ -100,7 +100,7 @@ class DurableEngine:
     """Restores `live`, which must be new, from its data folder. Safe to share between threads."""
 
     def __init__(self, live: LiveEngine) -> None:
-        self.live, live.retires = live, True
+        self.live = live
         self.size = 0  # bytes of state
         self.failure: str | None = None  # why the last write failed, until one succeeds
         self._lock = threading.RLock()
@@ -149,7 +149,7 @@ class DurableEngine:
                 break
         if self.failure or self.live.clock() - self._checkpointed > _JOURNAL_AGE:
             with self._lock:  # so that no event brings one of them back meanwhile
-                self._forget(self.live.retirement().to_forget(), "a retired model is forgotten")
+                self._forget(self.live.retire().to_forget(), "a retired model is forgotten")
                 self.checkpoint()
 
     def forget(self, model: str) -> None:
@@ -159,8 +159,9 @@ class DurableEngine:
             if model not in known:
                 raise NoSuchModel(model, known)
             self._forget([model], "a model is forgotten, as asked")
+            self.live.evaluator.outdate()
             self.checkpoint()
-        self.live.evaluator.outdate()
+            self._database.erase_free_pages()
 
     def checkpoint(self, recounted: Sequence[str] = ()) -> None:
         """The models that are `recounted` change in the same commit."""
@@ -223,8 +224,8 @@ class DurableEngine:
         touched = {m for c in changes for m in (*c.counters.scores, *c.counters.last_label)}
         touched |= {m for c in changes for m in c.counters.join.waiting}
         for model in {m for c in changes for m in c.restarted} - validator.classes.keys():
-            checkpoint.remove_model(database, model)
-            self._saved.state.pop(f"model {model}", None)
+            for name in remove_model(database, model):
+                self._saved.state.pop(name, None)
         models = (store_model(self.live, model) for model in touched & validator.classes.keys())
         return checkpoint.put_state(database, models, self._saved.state)
 
@@ -273,6 +274,7 @@ class DurableEngine:
         engine = state.get("engine")
         saved_at = engine.saved_at if isinstance(engine, StoredEngine) else None
         excuse_stop(live.counters, saved_at, live.clock())
+        live.retire()
         live.tidy()
         started_over = to_start_over(live, conflicts, reread)
         self._forget(started_over, "a model starts over, under its new settings")

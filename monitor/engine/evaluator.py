@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from monitor.engine.absent_classes import absent_classes, without_classes
 from monitor.engine.counters import Counters
 from monitor.engine.floors import LiveFloors
+from monitor.engine.sparse_matrix import SparseMatrix
 from monitor.engine.versions import Marks
 from monitor.engine.view import SeriesKey, View, evaluate
 from monitor.lazy import cached_property
@@ -27,6 +28,8 @@ from monitor.units import Clock, format_time
 
 _QUICK = 0.05  # seconds; results that cost less are never served stale
 _MARGIN = 1.5  # on how long the next evaluation will take
+_MOST_IN_LISTS = 9999  # classes; a larger matrix is kept as its cells that are not zero
+_A_VALUE, _A_CELL = 150, 16  # bytes, the first with its share of the intervals
 _FAILED = "evalmon failed to evaluate this window. See its log."
 
 log = logging.getLogger(__name__)
@@ -50,6 +53,12 @@ class Evaluated(NamedTuple):
     result: Result
     roc: list[float] | None = None
     threshold: float | None = None
+    cells: SparseMatrix | None = None  # in place of a large matrix in the result
+
+    def whole(self) -> Result:
+        if self.cells is None:
+            return self.result
+        return self.result | {"confusion": self.cells.matrix(self.result["classes"])}
 
 
 class LiveResults(Struct, frozen=True, dict=True):
@@ -67,12 +76,18 @@ class LiveResults(Struct, frozen=True, dict=True):
 
     @cached_property
     def results(self) -> list[Result]:
-        """A model's only version would say again what the model's own results do."""
+        """Without the confusion matrices of many classes: see `with_matrices`."""
+        # A model's only version would say again what the model's own results do.
         return [
             result
             for _, result, *_ in self.windows
             if "version" not in result or len(self.versions.get(result["model"], ())) > 1
         ]
+
+    def with_matrices(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Some of `results`, one at a time, since a matrix may take megabytes."""
+        windows = {id(each.result): each for each in self.windows}
+        return (windows[id(result)].whole() for result in results)
 
 
 class _SlowEvaluation(NamedTuple):
@@ -91,8 +106,14 @@ class Evaluator:
         self._with_curves = True
         self._lock = threading.Lock()
         self._known: dict[_WindowKey, Evaluated] = {}
+        self._bytes = 0
         self._failures = Counter[str]()  # by model
         self._slow: _SlowEvaluation | None = None  # the last evaluation, if it was
+
+    @property
+    def nbytes(self) -> int:
+        """About what the last results take."""
+        return self._bytes
 
     def want_curves(self, are_wanted: bool) -> None:
         """Only Prometheus is given them."""
@@ -151,6 +172,7 @@ class Evaluator:
         for own in segments.values():
             known |= self._apart(own, self._evaluate_segments)
         self._known = known
+        self._bytes = sum(map(_bytes_of, known.values()))
         return list(_with_present_classes(views, [known[_name(view)] for view in views]))
 
     def _apart(
@@ -176,18 +198,30 @@ class Evaluator:
             yield Evaluated(view.fingerprint, result)
 
     def _evaluate_one(self, view: View) -> Evaluated:
-        if not (self._with_curves and self._selection.has_auc):
-            return Evaluated(view.fingerprint, view.evaluate(self._selection))
-        result = view.evaluate(self._selection, stats := view.stats())
+        stats = view.stats() if self._with_curves and self._selection.has_auc else None
+        evaluated = Evaluated(view.fingerprint, result := view.evaluate(self._selection, stats))
+        if len(result["classes"]) > _MOST_IN_LISTS and result["confusion"]:
+            evaluated = evaluated._replace(
+                cells=SparseMatrix.of(result["classes"], result["confusion"])
+            )
+            result["confusion"] = None
+        if stats is None:
+            return evaluated
         threshold = current_threshold(stats, view.settings.cut)
-        return Evaluated(view.fingerprint, result, roc_points(stats), threshold)
+        return evaluated._replace(roc=roc_points(stats), threshold=threshold)
+
+
+def _bytes_of(window: Evaluated) -> int:
+    result = window.result
+    values = len(result["metrics"]) + sum(map(len, result["per_class"].values()))
+    return _A_VALUE * values + _A_CELL * len(result["confusion"] or ()) ** 2
 
 
 def _with_present_classes(views: list[View], windows: list[Evaluated]) -> Iterator[Evaluated]:
     whole = defaultdict(list)
     for view, window in zip(views, windows, strict=True):
         if not view.series.segment:
-            whole[view.series.model].append((view, window.result))
+            whole[view.series.model].append((view, window.result, window.cells))
     absent = {model: absent_classes(*zip(*own, strict=True)) for model, own in whole.items()}
     for window in windows:
         gone = absent.get(window.result["model"])

@@ -1,6 +1,6 @@
-"""Deletes a model from a stopped sidecar's folder.
+"""Deletes a model from the store, whether its sidecar runs or not.
 
-It works on the records, since an engine would fit all the other models to its own settings.
+It works on the records, since a new engine would fit all the other models to its own settings.
 """
 
 import sqlite3
@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from monitor.engine.block_records import store_counters
+from monitor.engine.checkpoint import is_record_of
 from monitor.engine.counters import Counters
 from monitor.errors import InputError, did_you_mean
 from monitor.events.rejections import quote
@@ -33,34 +34,47 @@ class NoSuchModel(InputError):
         super().__init__(f"there is no model {quote(model)}. {hint}")
 
 
+def remove_model(database: sqlite3.Connection, model: str) -> list[str]:
+    """Its records of state, with their blocks. Returns their names."""
+    rows = database.execute("SELECT rowid, name FROM state").fetchall()
+    own = {row: name for row, name in rows if is_record_of(name, model)}
+    for row in own:
+        [(_, record)] = read_all(database, "state", StoredState, row)
+        if isinstance(record, StoredSeries | StoredDrift):
+            numbers = [(number,) for number in _blocks_of(record)]
+            database.executemany("DELETE FROM blocks WHERE number = ?", numbers)
+        database.execute("DELETE FROM state WHERE rowid = ?", [row])
+    return list(own.values())
+
+
 def forget_stored(folder: Path, model: str) -> None:
+    """Leaves the store as a sidecar's `forget` does before its next checkpoint."""
     if not (folder / FILE_NAME).is_file():
         raise InputError(f"--data-dir {folder}: it holds no {FILE_NAME}")
     store = Database(folder)
-    with store.opening(), store.transaction() as database:
-        state = dict(read_all(database, "state", StoredState))
-        known = [each.name for each in state.values() if isinstance(each, StoredModel)]
-        if model not in known:
-            raise NoSuchModel(model, known)
-        _end_journal(database, model, state.get("engine"))
-        for name, record in state.items():
-            if isinstance(record, StoredSeries | StoredDrift) and record.model == model:
-                numbers = [(number,) for number in _blocks_of(record)]
-                database.executemany("DELETE FROM blocks WHERE number = ?", numbers)
-            elif not (isinstance(record, StoredModel) and record.name == model):
-                continue
-            database.execute("DELETE FROM state WHERE name = ?", [name])
-        JoinLog(database, folder).forget(model)
+    with store.opening():
+        with store.transaction() as database:
+            state = dict(read_all(database, "state", StoredState))
+            known = [each.name for each in state.values() if isinstance(each, StoredModel)]
+            if model not in known:
+                raise NoSuchModel(model, known)
+            _void_in_journal(database, model, state.get("engine"))
+            remove_model(database, model)
+            JoinLog(database, folder).forget(model)
+        store.erase_free_pages()
     store.close()
 
 
-def _end_journal(database: sqlite3.Connection, model: str, engine: StoredState | None) -> None:
-    """With a record that voids what those before it say of the model."""
+def _void_in_journal(database: sqlite3.Connection, model: str, engine: StoredState | None) -> None:
+    """Takes out its events, and ends with a record that voids the rest of what is said of it."""
     epoch = serial = 0
     if isinstance(engine, StoredEngine):
         epoch, serial = engine.epochs.get(model, 0), engine.serial
-    for _, earlier in read_all(database, "journal", StoredChanges):
+    for number, earlier in list(read_all(database, "journal", StoredChanges)):
         epoch, serial = earlier.restarted.get(model, epoch), earlier.serial
+        for by_model in (earlier.batches, earlier.predictions, earlier.drift, earlier.wrong_ids):
+            by_model.pop(model, None)
+        put(database, "journal", number, encode(earlier))
     nothing = store_counters(Counters())
     record = StoredChanges(wall_clock(), {}, {}, [], nothing, serial, {model: epoch + 1})
     put(database, "journal", None, encode(record))

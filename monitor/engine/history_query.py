@@ -28,7 +28,7 @@ T = TypeVar("T")
 When = str | timedelta | datetime | float
 
 MOST_RESULTS = 2500
-_MOST_CELLS = 20_000_000  # of all their confusion matrices
+MOST_CELLS = 20_000_000  # of all the confusion matrices in an answer
 _MOST_STEPS = 100_000  # with those that hold no event
 _NO_END = np.iinfo(np.int64).max
 _LEAST_EPOCH = 1e8  # seconds; a smaller number is a duration that lacks its unit
@@ -77,8 +77,8 @@ class HistoryQuery(Struct, frozen=True):
             every.append([m for m in marked if m[0].end > self.since and m[0].begin < self.until])
             results += len(every[-1])
             cells += len(every[-1]) * len(view.classes.names) ** 2
-            if results > MOST_RESULTS or cells > _MOST_CELLS:
-                most = min(MOST_RESULTS, _MOST_CELLS * results // max(cells, 1))
+            if results > MOST_RESULTS or cells > MOST_CELLS:
+                most = min(MOST_RESULTS, MOST_CELLS * results // max(cells, 1))
                 raise InputError(
                     f"that is over {most:,} results. {_NARROW}, or name one model or segment."
                 )

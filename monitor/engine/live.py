@@ -31,13 +31,12 @@ from monitor.events.table import Table
 from monitor.events.validation import ValidationResult
 from monitor.settings import Settings
 from monitor.stats.alert_status import AlertEvent, AlertStatus, DriftStatus
-from monitor.units import Clock, wall_clock
+from monitor.units import KIB, MIB, Clock, wall_clock
 
 log = logging.getLogger(__name__)
 
 # Splitting a batch costs by the segment, so segments get their events in bulk, or when read.
-_UNSPLIT_EVENTS = 100_000
-_UNSPLIT_BATCHES = 1000
+_UNSPLIT_BYTES, _A_BATCH = 4 * MIB, 2 * KIB  # of all models; and besides a batch's columns
 _MOST_READERS = 256  # of sources, each with what its times have shown
 
 
@@ -55,12 +54,13 @@ class LiveEngine:
         self.drift = Drift(self.settings, self.engine.validator.classes)
         self.counters = Counters()
         self.lock = threading.RLock()
-        self.retires = False  # whether silent models leave the results
         self.on_alert: list[Callable[[AlertEvent], None]] = []  # called under the lock
         self.on_reset: list[Callable[[], None]] = []
         floors = LiveFloors(self.settings, self.engine.selection, clock)
         self.evaluator = Evaluator(self._state, self.engine.selection, floors)
         self._unsplit: dict[str, list[Batch]] = defaultdict(list)
+        self._unsplit_bytes = 0
+        self.engine.memory.others = self._other_memory
         self._reader = lru_cache(_MOST_READERS)(self._new_reader)
 
     def ingest(self, table: Table, arrivals: Ints | None = None) -> ValidationResult:
@@ -137,6 +137,12 @@ class LiveEngine:
                 self.drift.forget(model)
                 self.joiner.epochs[model] = epoch
             self.counters.add(changes.counters)
+            for model in changes.counters.last_arrival:
+                self.counters.first_epoch.setdefault(model, self.joiner.epochs[model])
+            # A prediction has brought its model back already.
+            heard = *changes.counters.last_label, *changes.counters.last_sign
+            if not self.engine.validator.retired.isdisjoint(heard):
+                self.retire()
             self.drift.add(changes.drift)
             if len(self.counters.scores) > self.settings.limits.models:
                 self.counters.forget_recent_but(self.engine.validator.classes)
@@ -167,10 +173,7 @@ class LiveEngine:
         """Brings every series up to now, and drops the segments that have been idle for long."""
         with self.lock:
             now = self.clock()
-            if self.retires:
-                self.engine.validator.retired = self.retirement().retired
-            for model in list(self._unsplit):
-                self._split(model, now)
+            self._split_all(now)
             for key, series in list(self.engine.series.items()):
                 series.forget(end := self._end(key.model, now))
                 series.buffer.merge()  # each block costs every window that is evaluated
@@ -248,10 +251,13 @@ class LiveEngine:
                 self.clock(), [], Counters(), restarted={model: self.joiner.epochs[model]}
             )
 
-    def retirement(self) -> Retirement:
+    def retire(self) -> Retirement:
+        """Has the models that are silent now leave the results, and the others come back."""
         with self.lock:
-            classes = self.engine.validator.classes
-            return Retirement(self.settings, self.counters, classes, self.clock())
+            validator = self.engine.validator
+            retirement = Retirement(self.settings, self.counters, validator.classes, self.clock())
+            validator.retired = retirement.retired
+            return retirement
 
     def schemas(self) -> dict[str, dict[str, Any]]:
         """How each model's events are read."""
@@ -272,6 +278,14 @@ class LiveEngine:
     def active_counters(self) -> Counters:
         """A copy, without the retired models."""
         return self.counters.without(self.engine.validator.retired)
+
+    def _other_memory(self) -> int:
+        return (
+            self.settings.buffers
+            + self.drift.nbytes
+            + self.comparisons.nbytes
+            + self.evaluator.nbytes
+        )
 
     def _active(self) -> list[SeriesKey]:
         retired = self.engine.validator.retired
@@ -321,9 +335,15 @@ class LiveEngine:
                 late &= batch.retracts == NO_CLASS
             self.counters.late[model] += int(np.count_nonzero(late))
         if series.settings.segments or versions_of(batch.segments, self.settings.segment_fields):
-            (unsplit := self._unsplit[model]).append(batch)
-            if len(unsplit) > _UNSPLIT_BATCHES or sum(map(len, unsplit)) > _UNSPLIT_EVENTS:
-                self._split(model, now)
+            self._unsplit[model].append(batch := batch.but(id=None, position=None))
+            self._unsplit_bytes += batch.nbytes + _A_BATCH
+            if self._unsplit_bytes > _UNSPLIT_BYTES:
+                self._split_all(now)
+
+    def _split_all(self, now: int) -> None:
+        self._unsplit_bytes = 0
+        for model in list(self._unsplit):
+            self._split(model, now)
 
     def _split(self, model: str, now: int) -> None:
         for series, own in self.engine.segments(model, Batch.concat(self._unsplit.pop(model))):

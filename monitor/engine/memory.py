@@ -1,6 +1,6 @@
 """Keeps all windows and histories together under the memory limit."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from heapq import heapify, heappop, heappush
 
 from monitor.engine.series import Series, Usage
@@ -8,15 +8,18 @@ from monitor.units import KIB
 
 _CHECKS = 32  # how often the total is taken while a limit's worth of events arrives
 _SKETCHES, _HISTORIES = 0.5, 0.25  # their shares of the limit
+_OTHERS = 0.5  # the most that the rest may take from the windows, which need some room in any case
 _SEGMENTS_SOONER = 16  # times
 _LEAST_HISTORY = 16 * KIB
 
 
 class MemoryLimit:
-    """The limit covers the events that are kept, and evaluating the largest series of them."""
+    """The limit covers the events that are kept, evaluating the largest series of them, and what
+    cannot be made smaller."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
+        self.others: Callable[[], int] = lambda: 0  # bytes that are no series'
         self._added = 0
         self._excess = 0  # what could not be compacted last time
 
@@ -32,11 +35,14 @@ class MemoryLimit:
         allowed = self.limit + max(self._excess - self.limit // _CHECKS // 4, 0)
         usage = {series: series.usage() for series in everything}
         histories = self._coarsen_histories(usage)
+        fixed = self.others() + sum(each.fixed for each in usage.values())
+        fixed = min(fixed, int(self.limit * _OTHERS))
         while usage:
             compacted = sum(each.compacted for each in usage.values())
             largest = max(usage, key=lambda series: usage[series].exact + usage[series].working)
             total = (
-                histories
+                fixed
+                + histories
                 + compacted
                 + sum(each.exact for each in usage.values())
                 + usage[largest].working

@@ -45,6 +45,10 @@ class Mistakes:
         self._new_bytes = self._seen = 0
         self._positive: int | None = None
 
+    @property
+    def nbytes(self) -> int:
+        return self._new_bytes + sum(part.nbytes for part in self.parts)
+
     def frozen(self) -> "Mistakes":
         """A copy that stays as it is, to be read in any thread."""
         frozen = copy(self)

@@ -21,6 +21,10 @@ class Retirement:
         self.retired = {model for model in self._silence if self._is_idle(model)}
         if len(in_place := classes.keys() - self.retired) >= settings.limits.models:
             self.retired |= set(filter(self._is_stray, in_place))
+        # Predictions need a place, but late labels ask for none. They must not take one too many.
+        quiet = [(counters.last_arrival.get(model, 0), model) for model in in_place - self.retired]
+        surplus = sorted(quiet)[: max(len(quiet) - settings.limits.models, 0)]
+        self.retired |= {model for last, model in surplus if now - last > _STRAY_IDLE}
 
     def to_forget(self) -> list[str]:
         """Those of which nothing is left to keep; and past a limit, those with fewest events."""

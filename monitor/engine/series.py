@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from monitor.engine.blocks import (
     SKETCH_OVERHEAD,
+    Block,
     CompactedBlock,
     by_code,
     relabel_compacted,
@@ -45,6 +46,7 @@ class Usage(NamedTuple):
     rows: int  # the part of `compacted` that coarser rounding could shrink
     worth_compacting: bool
     history: int
+    fixed: int  # the mistakes, an estimate's events, and the alerts' baseline
 
 
 class Series:
@@ -164,6 +166,9 @@ class Series:
         blocks, compacted = self.buffer.blocks, self.buffer.compacted
         events, scores = sum(map(len, blocks)), sum(block.size for block in blocks)
         exact, sketches = sum(b.nbytes for b in blocks), sum(each.nbytes for each in compacted)
+        fixed: list[Block | Batch | Mistakes | Watch | None] = [self.mistakes, self.watch]
+        if self.predictions and self.reference:
+            fixed += [*self.predictions.blocks, *self.reference.parts]
         return Usage(
             exact,
             sketches,
@@ -171,6 +176,7 @@ class Series:
             (sketches - len(compacted) * SKETCH_OVERHEAD) * (self._most_rows > FEWEST_ROWS),
             exact > self._compact_from,
             self.history.nbytes if self.history else 0,
+            sum(each.nbytes for each in filter(None, fixed)),
         )
 
     def compact(self, fair_share: int) -> None:

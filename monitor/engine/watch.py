@@ -27,6 +27,7 @@ from monitor.stats.binned import BinnedCounts, fit_edges
 Announce = Callable[[AlertEvent], None]
 
 _SEGMENTS_SHARE = 0.25  # of a model's false alarms
+_ARRAYS = 12  # of a baseline and its detector
 _REVIEWED = 4  # times: the events that a cause is reviewed on, over those in which the fall shows
 
 
@@ -69,6 +70,14 @@ class Watch(HistoryWatch):
         self.cause: dict[str, str] = {}  # what accounted for the episode when it fired
         self.lifts: blame.Lifts = {}  # before that episode
         super().__init__(history)
+
+    @property
+    def nbytes(self) -> int:
+        """About. Its arrays have a value for each size of window and each metric."""
+        baseline = self._detector.baseline
+        return (
+            _ARRAYS * baseline.usual.nbytes + baseline.metrics.usual.bins.nbytes if baseline else 0
+        )
 
     def resume(self, state: DetectorState) -> None:
         super().resume(state)

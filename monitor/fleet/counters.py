@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from monitor.engine.counters import TEXTS, Counters
-from monitor.engine.join.counts import JoinCounts
+from monitor.engine.join.counts import ANY_MODEL, JoinCounts
 from monitor.engine.view import SeriesKey
 from monitor.fleet import wire
 
@@ -18,7 +18,9 @@ SEEN = "seen"
 _JOIN = "join."
 _TIMES = {"last_arrival", "last_label"}
 _LEVELS = {"scores", "out_of_range", "join.waiting", "join.waiting_labels"}
-_NOT_SENT = {"join", "last_sign", *TEXTS}
+_NOT_SENT = {"join", "last_sign", "first_epoch", *TEXTS}
+# A member counts these under no model once theirs is gone, and they are shown only as totals.
+_TOTALS = {"join.repeated", "join.ignored", "join.damaged", "join.expired_labels"}
 _NAMES = {*asdict(Counters()), *(_JOIN + name for name in asdict(JoinCounts()))} - _NOT_SENT
 _MOST_ABSENT = 1000
 _LATEST = 2**57  # µs
@@ -29,11 +31,14 @@ class MemberCounters(Struct, frozen=True):
     levels: Amounts = field(default_factory=Counter)
     times: Amounts = field(default_factory=Counter)
     retired: frozenset[str] = frozenset()  # models whose counts stand, though they are not told
+    first_epochs: Mapping[str, float] = {}  # by model
 
 
 def flattened(record: wire.SummaryRecord, seen: Mapping[SeriesKey, int]) -> MemberCounters:
     """Leaves out the counters that only a newer member has. Raises ValueError."""
-    counters = MemberCounters(retired=frozenset(record.retired))
+    counters = MemberCounters(
+        retired=frozenset(record.retired), first_epochs=record.counters.get("first_epoch", {})
+    )
     counters.counts.update({(SEEN, key.model): n for key, n in seen.items() if not key.segment})
     named = record.counters | {_JOIN + name: values for name, values in record.join.items()}
     for name in _NAMES & named.keys():
@@ -41,7 +46,8 @@ def flattened(record: wire.SummaryRecord, seen: Mapping[SeriesKey, int]) -> Memb
         for key, amount in named[name].items():
             if amount < 0 or (name in _TIMES and amount > _LATEST):
                 raise ValueError(f"the counter {name} is out of range")
-            (counters.times if name in _TIMES else own)[name, key] = amount  # type: ignore[assignment]
+            key = ANY_MODEL if name in _TOTALS else key
+            (counters.times if name in _TIMES else own)[name, key] += amount  # type: ignore[assignment]
     for model, amount in named.get("out_of_range", {}).items():
         if amount and not counters.levels["scores", model]:
             raise ValueError("scores are out of range, but there are none")
@@ -58,12 +64,26 @@ def counters_of(counters: MemberCounters) -> Counters:
     return Counters.of_dict(state)
 
 
+class _Said(NamedTuple):
+    counts: Amounts
+    partitions: frozenset[Any]
+    first_epochs: Mapping[str, float]
+
+
+def _model(key: tuple[str, str]) -> str | None:
+    """Whose count it is."""
+    name, label = key
+    if name == "join.delays":  # by bucket and model
+        return label.partition(" ")[2]
+    return None if name == "rejected" else label
+
+
 class Totals:
     """A member that is away counts with what it last said."""
 
     def __init__(self) -> None:
         self.counts, self.times = Amounts(), Amounts()
-        self._last: dict[str, tuple[Amounts, frozenset[Any]]] = {}  # by identity, oldest first
+        self._last: dict[str, _Said] = {}  # by identity, oldest first
         self._lost = Amounts()  # counted once, but in no member's counters any more
 
     def update(
@@ -79,18 +99,27 @@ class Totals:
         self._last = {
             identity: last
             for identity, last in self._last.items()
-            if identity not in present and not last[1] & owned
+            if identity not in present and not last.partitions & owned
         }
         while len(self._last) > _MOST_ABSENT:
-            self._lost += self._last.pop(next(iter(self._last)))[0]
-        total = self._lost.copy()
+            self._lost += self._last.pop(next(iter(self._last))).counts
         for identity, (counters, partitions) in present.items():
-            earlier = before[identity][0] if identity in before else Amounts()
-            standing = {key: n for key, n in earlier.items() if key[1] in counters.retired}
-            self._last[identity] = Amounts({**standing, **counters.counts}), partitions
+            earlier, _, epochs = before.get(identity) or _Said(Amounts(), frozenset(), {})
+            anew = {
+                m for m, epoch in counters.first_epochs.items() if epochs.get(m, epoch) != epoch
+            }
+            self._lost.update({key: n for key, n in earlier.items() if _model(key) in anew})
+            standing = {key: n for key, n in earlier.items() if _model(key) in counters.retired}
+            epochs = {m: epochs[m] for m in counters.retired & epochs.keys()}
+            self._last[identity] = _Said(
+                Amounts({**standing, **counters.counts}),
+                partitions,
+                {**epochs, **counters.first_epochs},
+            )
             self.times = self.times | counters.times
-        for counts, _ in self._last.values():
-            total.update(counts)
+        total = self._lost.copy()
+        for said in self._last.values():
+            total.update(said.counts)
         if settled:
             self._lost += self.counts - total
         self.counts = Amounts(

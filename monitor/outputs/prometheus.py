@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import repeat
 
-import numpy as np
 from msgspec.structs import replace
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from monitor.engine.evaluator import LiveResults
+from monitor.engine.sparse_matrix import SparseMatrix
 from monitor.engine.worst_segments import worst_segments
 from monitor.outputs.alerts import add_alerts, add_drift
 from monitor.outputs.counters import add_counters
@@ -49,8 +50,8 @@ class ResultsCollector(Collector):
         help = "1 while a scrape has only the headline metrics, and the worst classes and segments"
         families.gauge("scrape_trimmed", help, {}, worst is not None)
         thresholds: dict[str, float] = {}
-        for _, result, roc, threshold in current.windows:
-            add_result(families, result, selection)
+        for _, result, roc, threshold, cells in current.windows:
+            add_result(families, result, selection, cells)
             add_roc(families, result["model"], result["window"], roc)
             if threshold is not None:
                 thresholds.setdefault(result["model"], threshold)
@@ -66,7 +67,9 @@ class ResultsCollector(Collector):
         return families
 
 
-def add_result(families: Families, result: Result, selection: Selection) -> None:
+def add_result(
+    families: Families, result: Result, selection: Selection, cells: SparseMatrix | None = None
+) -> None:
     labels = {"model": result["model"], "window": result["window"]}
     if "version" in result:
         _add_part(families, "version", result, labels | {"version": result["version"]}, selection)
@@ -96,7 +99,7 @@ def add_result(families: Families, result: Result, selection: Selection) -> None
             families.gauge(f"class_{name}", f"{name} of one class against the rest", own, value)
         for name, interval in result["per_class_intervals"].get(class_name, {}).items():
             families.interval(f"class_{name}", own, interval)
-    for actual, predicted, count in _cells(result):
+    for actual, predicted, count in _cells(result, cells):
         cell = labels | {"actual": actual, "predicted": predicted}
         families.gauge("confusion_events", "Events by true and predicted class", cell, count)
 
@@ -119,16 +122,13 @@ def _add_versions(families: Families, current: LiveResults) -> None:
             families.gauge("version_began_timestamp_seconds", help, labels, mark.began / SECOND)
 
 
-def _cells(result: Result) -> Iterator[tuple[str, str, float]]:
-    if result["confusion"] is None:
-        return
-    classes, counts = result["classes"], np.ravel(result["confusion"])
-    cells = np.arange(len(counts))
-    if len(classes) > FEW_CLASSES:
-        cells = np.flatnonzero(counts)
-        cells = np.sort(cells[np.argsort(-counts[cells], kind="stable")[:_LARGEST_CELLS]])
-    for cell in cells.tolist():
-        yield classes[cell // len(classes)], classes[cell % len(classes)], float(counts[cell])
+def _cells(result: Result, cells: SparseMatrix | None) -> Iterator[tuple[str, str, float]]:
+    classes, matrix = result["classes"], result["confusion"]
+    if matrix and len(classes) <= FEW_CLASSES:
+        for actual, row in zip(classes, matrix, strict=True):
+            yield from zip(repeat(actual), classes, map(float, row), strict=False)
+    elif cells := SparseMatrix.of(classes, matrix) if matrix else cells:
+        yield from cells.largest(_LARGEST_CELLS)
 
 
 _LABELS = [f"{fpr:g}" for fpr in FPRS]

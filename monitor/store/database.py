@@ -17,6 +17,7 @@ FILE_NAME = "state.sqlite"
 
 _APPLICATION_ID = int.from_bytes(b"evmn")
 _A_COPY = 1000  # pages of the write-ahead log
+_DROP_ZEROS = "DROP TABLE IF EXISTS zeros;"
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -99,6 +100,22 @@ class Database:
                 self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             raise StoreUnavailable(f"cannot write to {self.file}: {error}") from error
 
+    def erase_free_pages(self) -> None:
+        """They keep the bytes of deleted rows, so they are filled with zeros and freed again.
+        VACUUM would write the whole store anew, and need as much room again."""
+        page = self._pragma("page_size")
+        try:
+            while free := self._pragma("freelist_count"):
+                with self.transaction() as connection:
+                    connection.execute("CREATE TABLE IF NOT EXISTS zeros (content BLOB)")
+                    size = min(free, _A_COPY) * page
+                    connection.execute("INSERT INTO zeros VALUES (zeroblob(?))", [size])
+        finally:
+            with self.transaction() as connection:
+                connection.execute(_DROP_ZEROS)
+        with suppress(sqlite3.DatabaseError):  # as while a backup reads the log
+            self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def size(self) -> int:
         """The bytes in use. The file also has free pages, which are used again first."""
         pages = self._pragma("page_count") - self._pragma("freelist_count")
@@ -129,7 +146,7 @@ class Database:
         self.connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
             "PRAGMA wal_autocheckpoint = 6000; PRAGMA journal_size_limit = 33554432;"
-            + (_SCHEMA if is_new else "")
+            + (_SCHEMA if is_new else _DROP_ZEROS)
         )
         if version < FORMAT_VERSION:
             with self.transaction() as connection:

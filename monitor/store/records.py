@@ -253,9 +253,11 @@ def checked(database: sqlite3.Connection, table: str, *keys: object) -> Iterator
         yield key, record
 
 
-def read_all(database: sqlite3.Connection, table: str, kind: Any) -> Iterator[tuple[Any, Any]]:
+def read_all(
+    database: sqlite3.Connection, table: str, kind: Any, *keys: object
+) -> Iterator[tuple[Any, Any]]:
     decoder = msgpack.Decoder(kind, dec_hook=_column)
-    return ((key, decoder.decode(record)) for key, record in checked(database, table))
+    return ((key, decoder.decode(record)) for key, record in checked(database, table, *keys))
 
 
 def _plain(value: object) -> object:

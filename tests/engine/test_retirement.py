@@ -76,6 +76,35 @@ def test_a_forgotten_model_leaves_no_trace_and_the_others_stay_whole(store, how,
     assert seen(store) == {"kept": 202, "old": 1}
 
 
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_forgotten_models_ids_are_in_none_of_the_stores_bytes(store, is_running):
+    def holding():
+        return [f.name for f in store.folder.iterdir() if b"customer-" in f.read_bytes()]
+
+    store.start()
+    for part in range(3):
+        predictions = [
+            {"model": "old", "id": f"customer-{part}-{n}", "score": 0.9} for n in range(900)
+        ]
+        store.durable.checkpoint()
+        store.send(*predictions, *events("kept"))
+        store.send(
+            *(
+                {"model": "old", "id": e["id"], "label": n % 2}
+                for n, e in enumerate(predictions[::2])
+            )
+        )
+    assert holding()
+    if is_running:
+        store.durable.forget("old")
+    else:
+        store.crash()
+        forget_stored(store.folder, "old")
+    assert not holding()
+    store.start()
+    assert seen(store) == {"kept": 600}
+
+
 def test_a_refused_start_names_the_command_that_mends_it(store):
     store.start()
     store.send(*events("fraud"))
@@ -142,6 +171,21 @@ def test_stray_names_give_their_places_up_and_do_not_pile_up(store):
     assert len(store.durable.live.engine.validator.classes) == 2 + 4 * 5
 
 
+def test_a_late_label_counts_but_takes_no_place_past_the_limit(store):
+    settings = {"limits": {"models": 2}, "join": {"max_wait": "90d"}}
+    store.start(**settings)
+    store.send(*events("old"), {"model": "old", "id": 7, "score": 0.9})
+    wait(store, 15 * DAY)
+    store.send(*events("a"), *events("b"))
+    store.send({"id": 7, "label": 1})
+    assert seen(store).keys() == {"a", "b"}
+    store.start(**settings)
+    assert seen(store).keys() == {"a", "b"}
+    store.durable.forget("b")
+    wait(store, HOUR)
+    assert seen(store) == {"a": 200, "old": 201}
+
+
 def test_a_retired_model_is_deleted_with_its_history(store):
     store.start(history={"keep": "30d"})
     store.send(*events("fraud"))
@@ -180,3 +224,11 @@ def test_a_fleet_leaves_out_what_all_have_retired_and_counts_it_once_when_it_is_
     assert pooled() == pooled() == {"b": 400}
     store.send(*events("a", 20))
     assert pooled() == {"a": 220, "b": 400}
+    for count, total in ((30, 250), (300, 550)):
+        store.durable.forget("a")
+        store.send(*events("a", count))
+        assert pooled() == pooled() == {"a": total, "b": 400}, "no poll saw that it was gone"
+    store.durable.forget("a")
+    pooled()
+    store.send(*events("a", 7))
+    assert pooled()["a"] == 557
