@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.client.frames import INDEX_TIME, column_names, index_times, is_by_class, is_scalar
 from monitor.errors import InputError
 from monitor.events.table import Column, Table
 
@@ -13,7 +14,7 @@ from monitor.events.table import Column, Table
 def table_of(frame: Any, columns: Mapping[str, Any], first_line: int = 1) -> Table:
     """`frame` is a data frame, a mapping of columns, a list of rows, or None.
 
-    A single text stands for every row.
+    A single text stands for every row. An index of times is the time of rows that have no other.
     """
     if hasattr(frame, "collect"):  # polars' lazy frames
         frame = frame.collect()
@@ -21,8 +22,14 @@ def table_of(frame: Any, columns: Mapping[str, Any], first_line: int = 1) -> Tab
     if isinstance(frame, list) and all(isinstance(row, Mapping) for row in frame):
         rows = frame
         frame = {name: [row.get(name) for row in frame] for name in dict.fromkeys(chain(*frame))}
-    given = {str(name): frame[name] for name in _names(frame)}
+    try:
+        names = column_names(frame)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    given = {str(name): frame[name] for name in names}
     given |= {name: column for name, column in columns.items() if column is not None}
+    if (times := index_times(frame, *given.values())) is not None:
+        given[INDEX_TIME] = times.to_series()
     lengths = {name: _length(column) for name, column in given.items() if not is_scalar(column)}
     if len(set(lengths.values())) != 1:
         raise InputError(f"expected columns of one length, but the lengths are {lengths}")
@@ -39,28 +46,9 @@ def table_of(frame: Any, columns: Mapping[str, Any], first_line: int = 1) -> Tab
     return Table("python", lines, given, fetch, has_key=has_key)
 
 
-def _names(frame: Any) -> list[Any]:
-    if frame is None or isinstance(frame, Mapping):
-        return list(frame or ())
-    if not hasattr(frame, "columns"):
-        raise InputError(
-            f"expected a data frame or a mapping of columns, not a {type(frame).__name__}. "
-            "Pass arrays by name: label=..., score=..."
-        )
-    return list(getattr(frame, "column_names", frame.columns))
-
-
 def _length(column: Any) -> int:
-    return len(next(iter(column.values()))) if _is_by_class(column) else len(column)
-
-
-def _is_by_class(values: Any) -> bool:
-    """Whether it is a mapping of columns, and not one column by row as `to_dict()` gives."""
-    return isinstance(values, Mapping) and not any(map(is_scalar, values.values())) and bool(values)
-
-
-def is_scalar(value: Any) -> bool:
-    return isinstance(value, str) or not hasattr(value, "__len__")
+    is_mapping = isinstance(column, Mapping) and is_by_class(column)
+    return len(next(iter(column.values())) if is_mapping else column)
 
 
 def _is_arrow_backed(values: Any) -> bool:
@@ -85,8 +73,8 @@ def _without_pandas_types(values: Any) -> Any:
 def _column(values: Any) -> Column:
     if isinstance(values, list):
         return values
-    if _is_by_class(values) or hasattr(values, "columns"):
-        names = _names(values)
+    if is_by_class(values):
+        names = column_names(values)
         rows = zip(*(np.asarray(values[name]).tolist() for name in names), strict=True)
         return [dict(zip(names, row, strict=True)) for row in rows]
     if isinstance(values, Mapping | ValuesView):

@@ -8,7 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from monitor.api.columns import is_scalar, table_of
+from monitor.api.columns import table_of
+from monitor.client.frames import is_scalar
 from monitor.errors import InputError
 from monitor.events.parsed import ParsedTable
 from monitor.events.parsing import FieldReader

@@ -2,23 +2,19 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from contextlib import closing, suppress
 from typing import Any, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import msgspec
 
+from monitor.client.transport import Endpoint, Reply
 from monitor.errors import InputError, printable
 from monitor.settings import Settings
 
 T = TypeVar("T")
 
 _TIMEOUT = 120  # seconds
-
-
-class _ErrorBody(msgspec.Struct):
-    error: str
 
 
 def add_url(parser: ArgumentParser, of: str) -> None:
@@ -34,36 +30,25 @@ def ask(
     answer: type[T],
 ) -> T:
     """`request` is a method and a path. Parameters that are None are left out."""
-    url = arguments.url or str(settings.listen._replace(host=settings.listen.host or "localhost"))
-    url = url if "://" in url else f"http://{url}"
     method, path = request.split()
     given = {name: value for name, value in query.items() if value is not None}
-    target = f"{path}?{urlencode(given, doseq=True, errors='replace')}"
-    status, body = _send(method, url, target, settings.read_token())
-    if status == 401:
+    with closing(endpoint_of(arguments.url, settings)) as endpoint:
+        reply = endpoint.request(method, f"{path}?{urlencode(given, doseq=True, errors='replace')}")
+    return answer_of(reply, endpoint.url, answer)
+
+
+def endpoint_of(url: str | None, settings: Settings) -> Endpoint:
+    listening = str(settings.listen._replace(host=settings.listen.host or "localhost"))
+    return Endpoint(url or listening, settings.read_token(), _TIMEOUT)
+
+
+def answer_of(reply: Reply, url: str, answer: type[T]) -> T:
+    """Raises InputError for any other reply than the one expected."""
+    if reply.status == 200:
+        with suppress(ValueError):
+            return msgspec.json.decode(reply.body, type=answer)
+    if reply.status == 401:
         raise InputError(f"{url} wants its token: set EVALMON_TOKEN, or add --token-file.")
-    try:
-        if status == 200:
-            return msgspec.json.decode(body, type=answer)
-        said = msgspec.json.decode(body, type=_ErrorBody).error
-    except ValueError:
-        raise InputError(f"{url} does not answer as a sidecar does (status {status})") from None
-    raise InputError(f"{url}: {printable(said)}")
-
-
-def _send(method: str, url: str, target: str, token: str | None) -> tuple[int, bytes]:
-    """Follows no redirect and uses no proxy, so that the token goes nowhere else."""
-    try:
-        parts = urlsplit(url)
-        connect = {"http": HTTPConnection, "https": HTTPSConnection}.get(parts.scheme)
-        if not (connect and parts.hostname):
-            raise ValueError("expected a URL such as http://127.0.0.1:8099")
-        headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
-        with closing(connect(parts.netloc, timeout=_TIMEOUT)) as connection:
-            connection.request(method, parts.path.rstrip("/") + target, headers=headers)
-            response = connection.getresponse()
-            return response.status, response.read()
-    except (OSError, HTTPException, ValueError) as error:
-        raise InputError(
-            f"cannot reach {url}: {getattr(error, 'strerror', None) or error}"
-        ) from None
+    if not isinstance(said := reply.content.get("error"), str):
+        raise InputError(f"{url} does not answer as a sidecar does (status {reply.status})")
+    raise InputError(f"{'' if reply.status else 'cannot reach '}{url}: {printable(said)}")

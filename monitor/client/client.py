@@ -1,45 +1,24 @@
 """What the model's process calls."""
 
-import os
+from __future__ import annotations
+
 import weakref
 from collections.abc import Mapping
-from datetime import date
 from functools import partial
 from time import time as now
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-import msgspec
+from .encoding import encode
+from .frames import events_of
+from .outbox import DeliveryCounts, Outbox
+from .transport import Endpoint
 
-from monitor.client.outbox import DeliveryCounts, Outbox
-from monitor.client.transport import Endpoint
-from monitor.units import MIB
-
-
-def _plain(value: Any) -> Any:
-    """numpy, pandas and tensor values, without importing their libraries."""
-    if isinstance(value, float):
-        return float(value)
-    if hasattr(value, "tolist"):
-        if getattr(getattr(value, "dtype", None), "kind", None) == "M":
-            return str(value)  # `tolist` would give a number, of a unit that it does not name
-        # `predict_proba` of one row has the shape (1, K), and `predict` has (1,).
-        return (value.squeeze() if getattr(value, "ndim", 0) else value).tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, str | os.PathLike):
-        return str(value)
-    if type(value).__name__ == "NAType":
-        return None
-    raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
-
-
-_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+if TYPE_CHECKING:
+    from typing import Self
 
 
 class Client:
-    """Logs events to a sidecar. No `log` method waits for the network, or raises.
+    """Logs events to a sidecar. No `log` method raises, and only `log_many` ever waits.
 
     Parameters
     ----------
@@ -58,8 +37,8 @@ class Client:
 
     Raises
     ------
-    InputError
-        For a bad URL or token file.
+    ValueError
+        For a bad URL or token file. In evalmon itself, it is an InputError.
 
     Examples
     --------
@@ -78,11 +57,11 @@ class Client:
         *,
         token: str | None = None,
         model: str | None = None,
-        max_queued: int = 32 * MIB,
+        max_queued: int = 32 * 2**20,
         interval: float = 0.2,
         timeout: float = 10.0,
     ) -> None:
-        self._model = model
+        self._model, self._timeout = model, timeout
         self._outbox = Outbox(Endpoint(url, token, timeout), max_queued, interval)
         weakref.finalize(self, self._outbox.retire).atexit = False
         given = partial(Client, url, token=token, model=model)
@@ -161,9 +140,47 @@ class Client:
                 fields = {**event, **fields}
             if self._model is not None:
                 fields.setdefault("model", self._model)
-            self._outbox.put(_encode(fields))
+            self._outbox.put(encode(fields))
         except Exception as error:
             self._outbox.drop(1, str(error))
+
+    def log_many(self, data: Any = None, /, **columns: Any) -> int:
+        """Queue many events, as `log` does each.
+
+        At a full queue it waits for room, unless the sidecar has taken nothing for `timeout`.
+
+        Parameters
+        ----------
+        data : data frame, mapping of columns, or list of events, optional
+            From pandas, polars or Arrow. Every column is sent, and a DatetimeIndex is the time.
+        **columns : array-like or scalar
+            More fields, as in `id=ids, scores=model.predict_proba(X)`. A scalar stands for every
+            row.
+
+        Returns
+        -------
+        int
+            How many events were queued. The others count as dropped; so does, once, a call whose
+            columns differ in length.
+
+        Examples
+        --------
+        >>> with Client(url) as client:
+        ...     client.log_many({"id": ["a", "b"]}, score=[0.2, 0.9], model="fraud")
+        2
+        """
+        queued, outbox = 0, self._outbox
+        try:
+            for event in events_of(data, columns):
+                if self._model is not None:
+                    event.setdefault("model", self._model)
+                try:
+                    queued += outbox.put_when_room(encode(event), self._timeout)
+                except Exception as error:
+                    outbox.drop(1, str(error))
+        except Exception as error:
+            outbox.drop(1, f"log_many: {error}")
+        return queued
 
     def flush(self, timeout: float = 10.0) -> bool:
         """Wait until the sidecar has accepted or rejected all that was logged.
@@ -239,6 +256,6 @@ class Client:
         if fields.get("time") is None and "timestamp" not in fields:
             fields["time"] = now()
         try:
-            self._outbox.put(_encode(fields))
+            self._outbox.put(encode(fields))
         except Exception as error:
             self._outbox.drop(1, str(error))

@@ -1,5 +1,7 @@
 """A bounded queue of lines, and the thread that sends them."""
 
+from __future__ import annotations
+
 import atexit
 import logging
 import os
@@ -10,12 +12,11 @@ import time
 import weakref
 from typing import NamedTuple
 
-from monitor.client.transport import Endpoint, Reply
-from monitor.units import KIB, format_size
+from .transport import Endpoint, Reply
 
-log = logging.getLogger("monitor.client")
+log = logging.getLogger(__name__.rpartition(".")[0])
 
-_BATCH_BYTES = 512 * KIB
+_BATCH_BYTES = 2**19
 _CRASHES = 5  # answers of 500, after which a batch is given up, so that it blocks no other
 # In seconds:
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
@@ -49,15 +50,30 @@ class Outbox:
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._batch_bytes = _BATCH_BYTES
+        self._trying_since: float | None = None  # of the batch that is under way
         self._endpoint.forget()
 
     def put(self, line: bytes) -> None:
         if self._closed:
             return self.drop(1, "the client is closed")
         if len(self._buffer) + len(line) >= self._room:
-            return self.drop(1, f"the queue is full ({format_size(self._room)}: max_queued)")
+            return self.drop(1, f"the queue is full ({self._room:,} bytes: max_queued)")
         self._buffer.extend(line + b"\n")
         return None if self._thread else self._start()
+
+    def put_when_room(self, line: bytes, patience: float) -> bool:
+        """Waits unless a batch has been under way for `patience`. False if the line is dropped."""
+        while self._thread and self._buffer and len(self._buffer) + len(line) >= self._room:
+            if (since := self._trying_since) is None:
+                self._wake.set()
+            left = patience - (0 if since is None else time.monotonic() - since)
+            if left <= 0:
+                break
+            with self._progress:
+                self._progress.wait(min(left, _FIRST_PAUSE))
+        dropped = self._dropped
+        self.put(line)
+        return self._dropped == dropped
 
     def drop(self, count: int, why: str) -> None:
         with self._progress:
@@ -117,7 +133,9 @@ class Outbox:
             more = True
             while more and (batch := self._next_batch()):
                 more = len(batch) < len(self._buffer)
+                self._trying_since = time.monotonic()
                 self._deliver(batch)
+                self._trying_since = None
             self._report_drops()
         self._endpoint.close()
 
@@ -144,16 +162,17 @@ class Outbox:
         return None
 
     def _finish(self, batch: bytes, reply: Reply) -> None:
-        if errors := reply.content.get("errors"):
+        receipt = reply.content
+        if errors := receipt.get("errors"):
             first = errors[0].get("message")
-            self._warn("evalmon rejected %d events: %s", reply.content["rejected"], first)
+            self._warn("evalmon rejected %d events: %s", receipt["rejected"], first)
         with self._progress:
             if self._closed:
                 return
-            if "accepted" not in reply.content:
+            if "accepted" not in receipt:
                 self.drop(batch.count(b"\n"), reply.problem)
-            self._accepted += reply.content.get("accepted", 0)
-            self._rejected += reply.content.get("rejected", 0)
+            self._accepted += receipt.get("accepted", 0)
+            self._rejected += receipt.get("rejected", 0)
             del self._buffer[: len(batch)]
             self._taken += len(batch)
             self._progress.notify_all()

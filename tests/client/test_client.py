@@ -4,13 +4,19 @@ import pickle
 import subprocess
 import sys
 import threading
+import uuid
+from decimal import Decimal
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from monitor import Client, InputError
+from monitor.client import encoding
 from tests.support.processes import eventually, free_port
 
 
@@ -79,6 +85,61 @@ def test_values_as_models_give_them(stub):
         {"id": "x", "label": 1, "time": "2027-01-02T10:00:00+00:00"},
         {"id": "x", "label": 1, "time": "2027-01-02T10:00:00"},
     ]
+
+
+def test_without_msgspec_the_same_is_sent():
+    values = [
+        *(np.float32(0.5), np.float64("nan"), float("inf"), np.array([[0.5, np.nan]]), np.True_),
+        *({np.int64(1): 0.5, np.str_("é"): 0.25}, (1, None), pd.NA, pd.NaT, np.datetime64("NaT")),
+        *(uuid.uuid4(), Decimal("0.25"), HTTPStatus.OK, pd.Timestamp("2027-01-02T10:00:00Z")),
+    ]
+    assert encoding.encode is not encoding._encode_with_json
+    for event in ({"value": value} for value in values):
+        plain = json.loads(encoding._encode_with_json(event), parse_constant=str)
+        assert plain == json.loads(encoding.encode(event))
+
+
+@pytest.mark.parametrize(
+    "frame", [dict, pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table], ids=lambda f: f.__module__
+)
+def test_many_from_a_frame_and_arrays(frame, stub):
+    times = np.array(["2027-01-02T10:00", "NaT"], "datetime64[us]")
+    data = frame({"id": ["a", "b"], "label": [1, None], "time": times})
+    with Client(stub.url, model="m") as client:
+        assert client.log_many(data, scores=np.eye(2), weight=np.ones((2, 1)), shop="x") == 2
+    same = {"weight": 1, "shop": "x", "model": "m"}
+    first, second = sent(stub)
+    assert first.pop("time").startswith("2027-01-02T10:00:00")
+    assert first == {"id": "a", "label": 1, "scores": [1, 0], **same}
+    assert second == {"id": "b", "label": None, "time": None, "scores": [0, 1], **same}
+
+
+def test_many_from_events_and_from_a_column_a_class(stub, caplog):
+    scores = pd.DataFrame({"cat": [0.75, 0.5], "dog": [0.25, 0.5]})
+    with Client(stub.url) as client:
+        assert client.log_many([{"id": 1}, {"id": object()}], scores=scores) == 1
+        assert client.log_many(label=[0, 1], score=[0.5]) == client.log_many(np.ones(3)) == 0
+    assert sent(stub) == [{"id": 1, "scores": {"cat": 0.75, "dog": 0.25}}]
+    assert client.counts == (1, 0, 3, 0) and "Pass arrays by name" in caplog.text
+
+
+def test_many_wait_for_room_and_land_at_their_index(sidecar):
+    running, day = sidecar(), pd.Timestamp.now("UTC").floor("D") - pd.Timedelta(days=3)
+    frame = pd.DataFrame({"label": [0, 1] * 2500}, pd.date_range(day, periods=5000, freq="s"))
+    with Client(running.url, max_queued=50_000, interval=60) as client:
+        assert client.log_many(frame, score=frame["label"] / 2 + 0.25) == 5000
+    [result] = running.get("/v1/history?step=1d").json()
+    assert (result["events"], pd.Timestamp(result["end"])) == (5000, day + pd.Timedelta(days=1))
+
+
+def test_many_stop_waiting_for_a_sidecar_that_is_away(monkeypatch):
+    client = Client(f"127.0.0.1:{free_port()}", max_queued=1200, timeout=0.1)
+    assert client.log_many(label=[1] * 500) == 100  # of 12 bytes
+    monkeypatch.setattr(client._outbox._progress, "wait", pytest.fail)
+    assert client.log_many(label=[1] * 500) == 0
+    assert client.counts == (0, 0, 900, 100)
+    monkeypatch.undo()
+    client.close(0)
 
 
 def test_what_cannot_be_sent_is_counted_and_never_raised(stub, caplog):
@@ -172,7 +233,7 @@ client.log(id="last")
 def test_importing_it_loads_none_of_the_engine():
     loaded = python("import sys; from monitor import Client; print(*sys.modules)").stdout.split()
     own = {name.split(".")[1] for name in loaded if name.startswith("monitor.")}
-    assert own == {"client", "errors", "units"} and "numpy" not in loaded
+    assert own == {"client", "errors"} and "numpy" not in loaded
 
 
 @pytest.mark.parametrize("url", ["ftp://localhost", "http://me:secret@localhost", "localhost:port"])
