@@ -141,10 +141,11 @@ class LogPairReader:
         return replace(self._only(self._read(logs, settings, name), 0, name), name=name)
 
     def _only(self, models: list[ModelLog], side: int, name: str) -> ModelLog:
-        if len(models) == 1:
+        wanted = self._settings.compare[0][side] if len(self._settings.compare) == 1 else ""
+        if len(models) == 1 and not wanted.startswith(f"{models[0].name}@"):
             return models[0]
-        if len(self._settings.compare) == 1:
-            return _chosen(models, self._settings.compare[0][side])
+        if wanted:
+            return _chosen(models, wanted)
         raise InputError(
             f"{name} holds {_listed(models)}. Say which to take from each log with --compare A,B."
         )
@@ -174,6 +175,8 @@ class LogPairReader:
 
 
 def _chosen(models: list[ModelLog], name: str) -> ModelLog:
+    if "@" in name:
+        models = [*models, *(version for model in models for version in model.versions())]
     for model in models:
         if model.name == name:
             return model
@@ -181,6 +184,8 @@ def _chosen(models: list[ModelLog], name: str) -> ModelLog:
     hint = did_you_mean(name, known)
     if known == [DEFAULT_MODEL]:
         hint = "Name the models' field with --field model=NAME; for score fields, add --columns."
+    if "@" in name and not any(model.version for model in models):
+        hint = "No event has a version. Name its field with --field version=NAME."
     raise InputError(f"the log has no labelled events of a model {name!r}. {hint}")
 
 

@@ -28,6 +28,7 @@ from monitor.settings.calls import MONITOR
 from monitor.settings.keywords import (
     MonitorKeywords,
 )
+from monitor.settings.model import VERSION
 from monitor.sources.reference import ReferenceFiles
 from monitor.stats.alert_status import DriftStatus
 from monitor.stats.comparison import Comparison
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("evalmon")
 
 _BUFFERED = 8192
-_ROLES = ("label", "score", "scores", "prediction", "time", "weight", "model", "id")
+_ROLES = ("label", "score", "scores", "prediction", "time", "weight", "model", "id", "version")
 _WIDTH = len(_ROLES) + 2
 
 
@@ -110,6 +111,7 @@ class Monitor:
         model: str | None = None,
         id: str | int | None = None,
         segment: Mapping[str, Any] | None = None,
+        version: str | int | None = None,
     ) -> None:
         """Add one event. A bad one is counted in `rejected` and logged; it never raises.
 
@@ -133,6 +135,8 @@ class Monitor:
             Joins a prediction with a label that comes apart from it.
         segment : mapping, optional
             The event's value for each field of the settings `segments` and `default_unless`.
+        version : str or int, optional
+            The model's version. Each recent one has results of its own.
 
         Examples
         --------
@@ -148,10 +152,10 @@ class Monitor:
             scores = _copied(scores)
         if segment is not None:
             segment = dict(segment) if hasattr(segment, "keys") else [segment]  # type: ignore[assignment]
-        pending = self._pending
+        pending, now = self._pending, self._clock()
         # One call, so that threads cannot interleave and no lock is needed.
         pending.extend(
-            (label, score, scores, prediction, time, weight, model, id, segment, self._clock())
+            (label, score, scores, prediction, time, weight, model, id, version, segment, now)
         )
         if len(pending) >= _BUFFERED * _WIDTH:
             self._flush()
@@ -483,7 +487,8 @@ class Monitor:
             given = {r: c for r, c in zip(_ROLES, roles, strict=True) if _has_values(c)}
             columns = self._as_mapped(given or {"label": roles[0]})
             for name in self._live.settings.named_fields:  # a list is what the reader will reject
-                columns[name] = [s.get(name) if type(s) is dict else s for s in segments]
+                cells = [s.get(name) if type(s) is dict else s for s in segments]
+                columns[name] = cells if _has_values(cells) else columns.get(name, cells)
             table = replace(
                 Table.of_columns("python", columns, self._rows + 1),
                 has_key=lambda name: [cell is not None for cell in columns[name]],
@@ -492,7 +497,9 @@ class Monitor:
 
     def _as_mapped(self, columns: dict[str, Any]) -> dict[str, Any]:
         """Roles under the names that the reader looks for."""
-        names = {"weight": "sample_weight"} | self._live.settings.fields
+        names = {"weight": "sample_weight", "version": VERSION} | self._live.settings.fields
+        if "version" in self._live.settings.named_fields:  # then that keyword is the segment's
+            del names["version"]
         return {names.get(role, role): column for role, column in columns.items()}
 
     def _ingest(self, table: Table, arrivals: list[float] | None = None) -> int:
