@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": "watch real models, whose quality drops partway",
     "serve": "run the sidecar: take events, serve metrics, save snapshots",
     "replay": "evaluate logs, on the events' own time",
+    "send": "send logs or labels to a running sidecar, each row once",
     "history": "show a sidecar's or a fleet's results by day, hour or another step",
     "mistakes": "show a sidecar's most confident wrong predictions",
     "compare": "test whether one model is better than another",

@@ -12,8 +12,10 @@ from queue import SimpleQueue
 from msgspec import Struct
 
 from monitor.engine.durable import DurableEngine, Transaction
+from monitor.offline.sending.wire import PARCEL_TYPE
 from monitor.server.http.answers import JSON, RETRY, Answer, Refused, Respond, refusal
 from monitor.server.http.uploads import decompress
+from monitor.server.parcels import ParcelReceiver
 from monitor.server.receipts import Receipts
 from monitor.server.rejected import RejectedLog
 from monitor.sources.bodies import as_json_lines, pieces
@@ -45,6 +47,7 @@ class Ingestor:
 
     def __init__(self, durable: DurableEngine, rejected: RejectedLog) -> None:
         self._durable, self._rejected = durable, rejected
+        self.parcels = ParcelReceiver(durable)
         self._limits = durable.live.settings.limits
         self._decoder = LineDecoder("http", durable.live.settings)
         self._waiting: deque[_Request] = deque()
@@ -91,6 +94,10 @@ class Ingestor:
         while self._waiting and size < _GROUP_BYTES:
             taken.append(request := self._waiting.popleft())
             try:
+                if request.headers.get("content-type") == PARCEL_TYPE:
+                    size = _GROUP_BYTES  # it takes as long as a whole group
+                    request.answer = self._receive(request)
+                    break
                 self._prepare(request)
                 usable.append(request)
                 size += len(request.lines)
@@ -104,11 +111,21 @@ class Ingestor:
         with suppress(RuntimeError):  # the server has stopped waiting
             self._loop.call_soon_threadsafe(_deliver, taken)
 
-    def _prepare(self, request: _Request) -> None:
-        headers, limit = request.headers, self._limits.name
-        request.key = key = headers.get("idempotency-key")
+    def _receive(self, request: _Request) -> Answer:
+        try:
+            return self.parcels.receive(request.body, self._key_of(request))
+        except StoreUnavailable as error:
+            log.error("requests refused", extra={"why": error})
+            return _UNAVAILABLE
+
+    def _key_of(self, request: _Request) -> str | None:
+        key, limit = request.headers.get("idempotency-key"), self._limits.name
         if key and len(key) > limit:
             raise Refused(400, f"the Idempotency-Key is longer than {limit} bytes (limits.name)")
+        return key
+
+    def _prepare(self, request: _Request) -> None:
+        headers, request.key = request.headers, self._key_of(request)
         body = decompress(request.body, headers.get("content-encoding"), self._limits.request)
         request.lines = as_json_lines(body, headers)
         if request.lines.isspace():

@@ -66,6 +66,7 @@ def _sidecar(
             reset_route(live.reset_reference),
             mistakes_route(live),
             forget_route(durable.forget),
+            *ingestor.parcels.routes(),
             *export.routes(live, status.sources),
         ]
         # They stop in the reverse order, so the last snapshot has every event.

@@ -1,0 +1,187 @@
+"""Which of a file's rows a sidecar has had before.
+
+It remembers a count and a few digests for each file, and no rows. A record claims the first rows
+of a file if their fingerprints add up to its digest. So a file is known again when it has grown,
+has been renamed, compressed or appended to another, or has had its rejected lines mended.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from monitor.arrays import Array, Bools, Ints, is_among
+from monitor.errors import InputError
+from monitor.offline.sending.backlog import Backlog, FileRows
+from monitor.offline.sending.wire import SentRows
+from monitor.units import NO_TIME, format_time
+
+_RUN = 16  # rows: so many that all differ do not recur by chance
+_SAMPLES = 8  # runs, besides the first and the last
+_WORD = 2**64
+
+
+class Claim(NamedTuple):
+    key: str
+    record: SentRows
+    stop: int  # it has the file's rows up to this one that no earlier claim has
+    holes: tuple[int, ...] = ()  # but for those on these lines
+
+
+class _Piece(NamedTuple):
+    prints: Array
+    numbers: Ints  # of those rows, in the file
+
+
+def owners(claims: Sequence[Claim], first: int, lines: Ints) -> Ints:
+    """Which claim has each of the rows from the `first` on; `len(claims)` for none."""
+    found, numbers = np.full(len(lines), len(claims), np.int32), np.arange(len(lines)) + first
+    for place, claim in reversed(list(enumerate(claims))):
+        found[(numbers < claim.stop) & ~np.isin(lines, claim.holes)] = place
+    return found
+
+
+class Matcher:
+    """A record claims rows of one file only: two files with equal rows both count in a replay."""
+
+    def __init__(self, backlog: Backlog, records: Mapping[str, SentRows]) -> None:
+        self._backlog, self._free = backlog, dict(records)
+        self._by_digest, self._by_start, self._by_sample = (
+            _Index((number, key) for key, own in records.items() for number in numbers(own))
+            for numbers in (
+                lambda own: [own.digest],
+                lambda own: [(own.digest - own.last) % _WORD] * (own.rows > _RUN),
+                lambda own: own.samples,
+            )
+        )
+        self._holes = defaultdict(set)
+        for own in records.values():
+            self._holes[own.file, own.model].add(own.holes)
+
+    def claims(self, part: FileRows) -> list[Claim]:
+        claims: list[Claim] = []
+        while self._free and sum(claim.record.rows for claim in claims) < part.rows:
+            every = sorted({(), *self._holes[part.file, part.model]})
+            if not (found := [c for holes in every for c in self._matches(part, claims, holes)]):
+                break
+            claims.append(
+                max(found, key=lambda own: (own.record.rows, own.record.file == part.file))
+            )
+            del self._free[claims[-1].key]
+        return claims
+
+    def refuse_overlap(self, part: FileRows, claims: Sequence[Claim]) -> None:
+        """Call it once every file has made its claims. Rows that are joined need no refusal."""
+        for _, sums in _runs(() if part.all_join else self._unclaimed(part, claims)):
+            for _, key in self._by_sample.find(sums):
+                if (known := self._free.get(key)) and known.model == part.model:
+                    raise InputError(_overlap(part, known))
+
+    def record(self, part: FileRows, claims: Sequence[Claim] = ()) -> SentRows | None:
+        """Of the rows that are not claimed, if there are any."""
+        rows = digest = order = last = 0
+        for piece in self._unclaimed(part, claims):
+            order = (order + _ordered(piece.prints, rows)) % _WORD
+            digest = (digest + int(piece.prints.sum())) % _WORD
+            rows, last = rows + len(piece.prints), int(piece.prints[-1])
+        if not rows:
+            return None
+        order = (order - last * (2 * rows - 1)) % _WORD
+        # Numbered rows with a label and a predicted class all differ, and yet may recur.
+        is_varied = part.has_scores or part.latest != NO_TIME
+        samples = _samples(self._unclaimed(part, claims)) if is_varied else ()
+        latest = None if part.latest == NO_TIME else part.latest
+        holes = tuple(part.holes)
+        return SentRows(part.file, part.model, rows, digest, order, last, samples, holes, latest)
+
+    def _matches(
+        self, part: FileRows, claims: Sequence[Claim], holes: tuple[int, ...]
+    ) -> Iterator[Claim]:
+        rows = digest = order = 0
+        for prints, numbers in self._unclaimed(part, claims, holes):
+            sums = prints.cumsum() + np.uint64(digest)
+            # The last row may have been cut inside a number, as its file was being written.
+            torn = [(at, key, True) for at, key in self._by_start.find(sums - prints)]
+            for at, key, is_torn in [*((*own, False) for own in self._by_digest.find(sums)), *torn]:
+                known = self._free.get(key)
+                if known and (known.model, known.rows) == (part.model, rows + at + 1):
+                    is_in_order = (order + _ordered(prints[:at], rows)) % _WORD == known.order
+                    if _is_same(part, known, is_in_order, is_torn):
+                        yield Claim(key, known, int(numbers[at]) + 1, holes)
+            order, digest = order + _ordered(prints, rows), int(sums[-1])
+            rows += len(prints)
+
+    def _unclaimed(
+        self, part: FileRows, claims: Sequence[Claim], holes: tuple[int, ...] = ()
+    ) -> Iterator[_Piece]:
+        first = 0
+        for prints, lines in self._backlog.fingerprints(part):
+            is_free: Bools = (owners(claims, first, lines) == len(claims)) & ~np.isin(lines, holes)
+            if len(rows := np.flatnonzero(is_free)):
+                yield _Piece(prints.take(rows), rows + first)
+            first += len(lines)
+
+
+def _is_same(part: FileRows, known: SentRows, is_in_order: bool, is_torn: bool) -> bool:
+    """Equal digests are enough only for rows that would not recur by chance."""
+    is_same_file = known.file == part.file
+    if is_torn:
+        return is_same_file and is_in_order and bool(known.samples)
+    if known.samples:
+        return is_in_order or known.progress is None
+    return is_in_order and (is_same_file or part.has_ids or part.latest != NO_TIME)
+
+
+class _Index:
+    """From digests to the keys of records."""
+
+    def __init__(self, pairs: Iterable[tuple[int, str]]) -> None:
+        self._keys = defaultdict(list)
+        for digest, key in pairs:
+            self._keys[digest].append(key)
+        self._sorted = np.sort(np.array(list(self._keys), np.uint64))
+
+    def find(self, digests: Array) -> Iterator[tuple[int, str]]:
+        for at in np.flatnonzero(is_among(digests, self._sorted)).tolist():
+            yield from ((at, key) for key in self._keys[int(digests[at])])
+
+
+def _ordered(prints: Array, before: int) -> int:
+    """sum((2 i + 1) print[i]), for rows that come after so many."""
+    return int(prints @ (2 * np.arange(before, before + len(prints), dtype=np.uint64) + 1))
+
+
+def _runs(pieces: Iterable[_Piece]) -> Iterator[tuple[Array, Array]]:
+    """Every run of fingerprints, a row each, and their sums."""
+    held = np.empty(0, np.uint64)
+    for piece in pieces:
+        if len(held := np.append(held[1 - _RUN :], piece.prints)) >= _RUN:
+            sums = np.append(np.uint64(0), held.cumsum())
+            yield sliding_window_view(held, _RUN), sums[_RUN:] - sums[:-_RUN]
+
+
+def _samples(pieces: Iterable[_Piece]) -> tuple[int, ...]:
+    """The runs at both ends, and those with the lowest sums, which may lie anywhere."""
+    found: list[int] = []
+    for runs, sums in _runs(pieces):
+        lowest = sums.argpartition(min(4 * _SAMPLES, len(sums) - 1))[: 4 * _SAMPLES]
+        tried = np.array([0, *lowest, len(sums) - 1])
+        ordered = np.sort(runs[tried])
+        found += sums[tried[(ordered[:, 1:] != ordered[:, :-1]).all(axis=1)]].tolist()
+    return tuple({*found[:1], *found[-1:], *sorted(set(found))[:_SAMPLES]})
+
+
+def _overlap(part: FileRows, known: SentRows) -> str:
+    earlier = "an earlier version of it" if known.file == part.file else known.file
+    later = "put them in a file of their own"
+    if known.progress:
+        later = f"first finish the interrupted send of {known.file}"
+    elif known.latest is not None:
+        later = f"add --since {format_time(known.latest + 1)}"
+    return (
+        f"{part.source} has rows that were sent with {earlier}, but does not begin with just "
+        f"those, so they would count twice. To send only the new rows, {later}. To count every "
+        "row all the same, add --again."
+    )
