@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from monitor.api.compare import compare
     from monitor.api.monitor import Monitor
     from monitor.api.replay import replay, replay_snapshots
+    from monitor.api.results import Results
     from monitor.api.river import RiverMetric
     from monitor.client import Client
     from monitor.engine.worst_segments import worst_segments
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "Monitor",
     "Result",
+    "Results",
     "RiverMetric",
     "Snapshot",
     "compare",
@@ -38,6 +40,7 @@ _HOMES = {
     "InputError": "monitor.errors",
     "Monitor": "monitor.api.monitor",
     "Result": "monitor.stats.result",
+    "Results": "monitor.api.results",
     "RiverMetric": "monitor.api.river",
     "Snapshot": "monitor.stats.snapshot",
     "compare": "monitor.api.compare",

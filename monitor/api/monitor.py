@@ -15,6 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.api.columns import table_of
+from monitor.api.results import Results
 from monitor.api.views import chosen_view
 from monitor.arrays import Array
 from monitor.engine.evaluator import LiveResults
@@ -24,6 +25,7 @@ from monitor.engine.mistakes_query import mistakes_of
 from monitor.errors import InputError, did_you_mean
 from monitor.events.roles import find_roles
 from monitor.events.table import Table
+from monitor.settings import Settings
 from monitor.settings.calls import MONITOR
 from monitor.settings.keywords import (
     MonitorKeywords,
@@ -34,7 +36,6 @@ from monitor.stats.alert_status import DriftStatus
 from monitor.stats.comparison import Comparison
 from monitor.stats.floor_status import FloorStatus
 from monitor.stats.mistake import Mistake
-from monitor.stats.result import Result
 from monitor.stats.snapshot import Snapshot
 from monitor.units import SECOND
 
@@ -50,7 +51,9 @@ _WIDTH = len(_ROLES) + 2
 
 
 class Monitor:
-    """Sliding-window metrics, as `evalmon serve` keeps them. Safe to share between threads.
+    """Sliding-window metrics, as `evalmon serve` keeps them.
+
+    It is safe to share between threads, and can be pickled and copied with all that it holds.
 
     Parameters
     ----------
@@ -88,11 +91,14 @@ class Monitor:
         clock: Callable[[], float] = seconds_now,
         **settings: Unpack[MonitorKeywords],
     ) -> None:
-        self._clock = clock
         loaded = MONITOR.load(settings, config)
-        self._live = LiveEngine(
-            loaded, ReferenceFiles(loaded.for_serving()).of, lambda: round(clock() * SECOND)
-        )
+        self._start(loaded, ReferenceFiles(loaded.for_serving()), clock)
+
+    def _start(
+        self, settings: Settings, references: ReferenceFiles, clock: Callable[[], float]
+    ) -> None:
+        self._given, self._clock = (settings, references, clock), clock
+        self._live = LiveEngine(settings, references.of, lambda: round(clock() * SECOND))
         self._live.evaluator.want_curves(False)
         self._pending: list[Any] = []  # single events, flat: the roles, segment and arrival
         self._lock = threading.RLock()
@@ -199,13 +205,13 @@ class Monitor:
             self._flush()
             return self._ingest(table_of(data, self._as_mapped(columns), self._rows + 1))
 
-    def results(self) -> list[Result]:
+    def results(self) -> Results:
         """Evaluate the windows as they are now.
 
         Returns
         -------
-        list of Result
-            One for each window of each model and segment, as `/v1/results` has them.
+        Results
+            A list: one for each window of each model and segment, as `/v1/results` has them.
 
         Examples
         --------
@@ -216,7 +222,7 @@ class Monitor:
         >>> result["window"], result["metrics"]["accuracy"]
         ('1000', 0.75)
         """
-        return list(msgspec.to_builtins(self._read().results))  # a quick deep copy
+        return Results(msgspec.to_builtins(self._read().results))  # a quick deep copy
 
     def history(
         self,
@@ -226,7 +232,7 @@ class Monitor:
         step: int | str | timedelta = "1d",
         model: str | None = None,
         segments: str | Sequence[str] = (),
-    ) -> list[Result]:
+    ) -> Results:
         """Evaluate the past, step by step, as `/v1/history` does.
 
         Parameters
@@ -243,9 +249,9 @@ class Monitor:
 
         Returns
         -------
-        list of Result
-            One for each step that has events, oldest first. Where the history is coarser than
-            `step`, a result covers several steps, and its "window" says how much.
+        Results
+            A list: one for each step that has events, oldest first. Where the history is coarser
+            than `step`, a result covers several steps, and its "window" says how much.
 
         Raises
         ------
@@ -266,7 +272,7 @@ class Monitor:
         segments = [segments] if isinstance(segments, str) else segments
         query = HistoryQuery.of(self._live.clock(), since, until, step, model, segments)
         self._flush()
-        return list(query.results(self._live.views(), self._live.engine.selection))
+        return Results(query.results(self._live.views(), self._live.engine.selection))
 
     def mistakes(self, model: str | None = None, window: str | int | None = None) -> list[Mistake]:
         """Find a window's most confident wrong predictions, as `/v1/mistakes` does.
@@ -471,6 +477,18 @@ class Monitor:
                 self._read, self._live.engine.selection, self._live.settings.limits.samples
             )
         )
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        from monitor.engine.copying import EngineCopy
+
+        with self._lock:
+            self._flush()
+            return self._given, EngineCopy.of(self._live), self._rows, set(self._warned)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._start(*state[0])
+        engine, self._rows, self._warned = state[1:]
+        engine.restore(self._live)
 
     def _read(self) -> LiveResults:
         self._flush()

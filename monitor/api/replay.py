@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from monitor.api.columns import table_of
+from monitor.api.results import Results
 from monitor.client.frames import is_scalar
 from monitor.errors import InputError
 from monitor.events.parsed import ParsedTable
@@ -21,7 +22,6 @@ from monitor.settings.keywords import (
     ReplaySnapshotsKeywords,
 )
 from monitor.sources.files import read_logs
-from monitor.stats.result import Result
 from monitor.stats.snapshot import Snapshot
 
 log = logging.getLogger("evalmon")
@@ -29,7 +29,7 @@ log = logging.getLogger("evalmon")
 
 def replay(
     *logs: Any, config: str | Path | None = None, **settings: Unpack[ReplayKeywords]
-) -> list[Result]:
+) -> Results:
     """Evaluate logs on their events' own time, as `evalmon replay` does.
 
     Parameters
@@ -44,9 +44,9 @@ def replay(
 
     Returns
     -------
-    list of Result
-        In time order: one for each step of each window, model and segment. By default the window
-        is the whole log.
+    Results
+        A list in time order: one for each step of each window, model and segment. By default the
+        window is the whole log.
 
     Raises
     ------
@@ -61,11 +61,11 @@ def replay(
     """
     run = _read(REPLAY, logs, settings, config)
     if run.settings.report is None:
-        return list(run.results())
+        return Results(run.results())
     from monitor.outputs.report.folder import Report
 
     report = Report(run.settings.report, run.settings)
-    results = list(run.floors.watch(run.results(report.add)))
+    results = Results(run.floors.watch(run.results(report.add)))
     report.write(run.alerts, run.engine, run.floors.findings())
     return results
 

@@ -52,8 +52,8 @@ class RiverMetric(MultiClassMetric):
         if metric not in known:
             hint = flag_hint(metric) or did_you_mean(metric, known)
             raise InputError(f"{metric!r} is not a metric. {hint}")
-        self._declared = known[metric]
-        name = self._declared.family or metric
+        self._is_loss = known[metric].is_loss
+        name = known[metric].family or metric
         self.monitor = Monitor(
             windows=[window],
             metrics=[name],
@@ -139,7 +139,7 @@ class RiverMetric(MultiClassMetric):
     @property
     def bigger_is_better(self) -> bool:
         """False for the losses: `log_loss`, `brier`, `ece` and the costs."""
-        return not self._declared.is_loss
+        return not self._is_loss
 
     def __repr__(self) -> str:
         return f"{self.metric}: {self.get():.4f}"
