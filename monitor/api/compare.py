@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from monitor.api.columns import table_of
 from monitor.errors import InputError, did_you_mean
 from monitor.events.parsed import DEFAULT_MODEL, ParsedTable
-from monitor.events.parsing import FieldReader
+from monitor.events.time_range import LogReader
 from monitor.offline.compare import compare_model_logs
 from monitor.offline.model_log import ModelLog, for_comparing, read_model_logs
 from monitor.settings import Settings
@@ -20,6 +20,7 @@ from monitor.settings.keywords import (
     CompareKeywords,
 )
 from monitor.sources.files import Progress, read_logs
+from monitor.sources.storage import location
 from monitor.stats.comparison import Comparison
 
 Tell = Callable[[str], None]
@@ -27,6 +28,7 @@ Tell = Callable[[str], None]
 log = logging.getLogger("evalmon")
 
 _ENDINGS = {".gz", ".zst", ".bz2", ".xz", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
+_ENDINGS |= {".arrow", ".feather"}
 
 
 def compare(
@@ -171,7 +173,7 @@ class LogPairReader:
             if isinstance(one, str | PathLike | list | tuple):
                 yield from self._tables(one if isinstance(one, list | tuple) else [one], settings)
             else:
-                yield FieldReader(settings, all_ids=True).read(table_of(one, {}))
+                yield LogReader(settings, all_ids=True).read(table_of(one, {}))
 
 
 def _chosen(models: list[ModelLog], name: str) -> ModelLog:
@@ -197,7 +199,7 @@ def _listed(models: list[ModelLog]) -> str:
 def _names_of(a: Any, b: Any) -> tuple[str, str]:
     """The shortest of stem, name and path that tells two logs apart."""
     if isinstance(a, str | PathLike) and isinstance(b, str | PathLike):
-        ours, theirs = PurePath(a), PurePath(b)
+        ours, theirs = PurePath(location(a)), PurePath(location(b))  # refuses credentials
         for shown in (_stem, lambda path: path.name, _with_folder, str):
             if shown(ours) and shown(theirs) and shown(ours) != shown(theirs):
                 return shown(ours), shown(theirs)

@@ -13,7 +13,7 @@ from monitor.api.results import Results
 from monitor.client.frames import is_scalar
 from monitor.errors import InputError
 from monitor.events.parsed import ParsedTable
-from monitor.events.parsing import FieldReader
+from monitor.events.time_range import LogReader
 from monitor.offline.replay import Replay
 from monitor.settings import Settings
 from monitor.settings.calls import REPLAY, REPLAY_SNAPSHOTS, Call
@@ -136,7 +136,7 @@ def _tables(logs: Sequence[Any], settings: Settings) -> Iterator[ParsedTable]:
             if isinstance(one, list | tuple) and not (one and _is_row(one[0])):
                 yield from _tables(one, settings)
             else:
-                yield FieldReader(settings).read(table_of(one, {}))
+                yield LogReader(settings).read(table_of(one, {}))
 
 
 def _is_row(value: Any) -> bool:

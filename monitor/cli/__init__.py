@@ -26,7 +26,9 @@ COMMANDS = {
     "draw": "draw the figures of a snapshot again",
     "forget": "delete all that a sidecar holds of a model",
     "reset-reference": "have a sidecar learn its alerts' reference anew",
+    "completion": "print a script that completes commands and flags in your shell",
 }
+_NEED_POSIX = ("demo", "serve", "fleet")
 _M_ARENA_MAX = -8
 
 
@@ -79,6 +81,8 @@ def _run(arguments: Sequence[str]) -> int:
         return 0
 
     name, own = arguments[0], parsers[arguments[0]]
+    if name in _NEED_POSIX and sys.platform == "win32":
+        raise InputError(f"{name} needs Linux or macOS. On Windows, use WSL or a container.")
     command = import_module(f"monitor.cli.{name.replace('-', '_')}")
     own.description = command.__doc__
     command.add_arguments(own)
