@@ -222,7 +222,8 @@ class Monitor:
         >>> result["window"], result["metrics"]["accuracy"]
         ('1000', 0.75)
         """
-        return Results(msgspec.to_builtins(self._read().results))  # a quick deep copy
+        whole = (current := self._read()).with_matrices(current.results)
+        return Results(map(msgspec.to_builtins, whole))  # a quick deep copy
 
     def history(
         self,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -47,6 +48,10 @@ def plot_results(results: Sequence[Result], metrics: Sequence[str], segments: bo
             axes.locator_params(axis="y", nbins=4)
             axes.tick_params(labelbottom=row == len(metrics) - 1)
         assert axes
+        if is_timed:
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         axes.set_xlabel("Time (UTC)" if is_timed else "Events seen")
         if len(lines) > 1:
             layout.legend(list(zip(handles, distinct(list(every), 30), strict=False)), "")

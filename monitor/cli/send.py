@@ -15,8 +15,8 @@ from monitor.client.transport import Endpoint, Reply
 from monitor.errors import InputError, printable
 from monitor.events.rejections import EXPLAINED
 from monitor.offline.sending.backlog import Backlog
-from monitor.offline.sending.shipment import Request, Shipment
-from monitor.offline.sending.terms import Reading
+from monitor.offline.sending.shipment import Posting, Shipment
+from monitor.offline.sending.terms import AgreedSettings
 from monitor.offline.sending.wire import PARCEL_TYPE, ParcelReceipt, SentLog, Terms
 from monitor.settings import Settings
 from monitor.settings.group import Group
@@ -24,6 +24,7 @@ from monitor.settings.limits import LimitSettings
 from monitor.settings.loading import DECLARED
 from monitor.settings.model import ScoreSettings
 from monitor.settings.reading import ReadingSettings
+from monitor.settings.replaying import RangeSettings
 from monitor.settings.serving import TokenSettings
 from monitor.sources.files import read_logs
 from monitor.threads import ahead
@@ -43,7 +44,14 @@ class _InputSettings(Group):
     max_rejected: object = DECLARED["max_rejected"]
 
 
-GROUPS = (_InputSettings, ReadingSettings, ScoreSettings, LimitSettings, TokenSettings)
+GROUPS = (
+    _InputSettings,
+    RangeSettings,
+    ReadingSettings,
+    ScoreSettings,
+    LimitSettings,
+    TokenSettings,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -73,7 +81,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     with closing(endpoint_of(arguments.to or os.environ.get("EVALMON_URL"), settings)) as endpoint:
         link = _Link(endpoint, arguments.retry_for / SECOND)
         terms = link.get("/v1/send/settings", Terms)
-        reading = Reading(settings, vars(arguments), terms, not arguments.no_segments)
+        reading = AgreedSettings(settings, vars(arguments), terms, not arguments.no_segments)
         with closing(Backlog(reading)) as backlog:
             _read(backlog, files, terms)
             sending = _Sending(link, backlog)
@@ -175,7 +183,7 @@ class _Sending:
             said.append(f"{self._ignored:,} labels are dated before another, which stands.")
         return " ".join(said)
 
-    def _count(self, shipment: Shipment, request: Request, receipt: ParcelReceipt) -> None:
+    def _count(self, shipment: Shipment, request: Posting, receipt: ParcelReceipt) -> None:
         if not (rows := request.rows):
             return
         for row, message in receipt.errors[: EXPLAINED - self._shown if receipt.is_taken else 3]:

@@ -39,20 +39,21 @@ def state(monitor):
 
 
 def test_a_monitor_goes_on_to_the_same_results_and_alerts():
-    log = events(24_000, falls_at=17_000)
+    log = events(24_000, falls_at=15_000)
     settings = {"segments": ["shop"], "floors": ["mcc=0.5@1d"], "compare": ["a,b"]}
     monitors = [Monitor(windows=[1000, "1d"], clock=clock, estimate=True, **settings) for _ in "ab"]
     for start in range(0, len(log), 6000):
         new, late = log[start : start + 6000], log[max(start - 500, 0) : start + 5500]
+        monitors[1] = copy.deepcopy(pickle.loads(pickle.dumps(monitors[1])))
         for monitor in monitors:
             monitor.update_many(new.drop(columns="label"), model="a")
             monitor.update_many(new.drop(columns="label")[::10], model="b")
             monitor.update_many(late[["id", "time", "label"]])
             monitor.update(label=1, score=7, model="a")
             monitor.update(label=start % 2, id=int(start + 1), time=START + start + 2)
-        monitors[1] = copy.deepcopy(pickle.loads(pickle.dumps(monitors[1])))
     original, copied = map(state, monitors)
     assert original[3][0]["state"] == "degraded" and original[0][0]["seen"] == 23_500
+    assert "since 2026-05-29 00:" in original[3][0]["summary"]  # before the last copy was made
     for ours, theirs in zip(original, copied, strict=True):
         assert ours == theirs
 

@@ -22,7 +22,7 @@ from monitor.events.rejections import EXPLAINED, Rejected, Rejection, RejectionC
 from monitor.events.validation import Validator
 from monitor.ids import is_given
 from monitor.offline.sending.rows import Outgoing, fingerprints
-from monitor.offline.sending.terms import Reading
+from monitor.offline.sending.terms import AgreedSettings
 from monitor.stats.sparse import SparseScores
 from monitor.units import MIB, NO_TIME
 
@@ -53,7 +53,7 @@ class FileRows(Struct):
 class Backlog:
     """A spool holds each piece's fingerprints and lines, and apart from those, its rows."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: AgreedSettings) -> None:
         self.settings = reading.settings
         self.rejections = RejectionCounts()
         self.first_rejections: list[Rejection] = []

@@ -30,7 +30,7 @@ class Claim(NamedTuple):
     holes: tuple[int, ...] = ()  # but for those on these lines
 
 
-class _Piece(NamedTuple):
+class _Unclaimed(NamedTuple):
     prints: Array
     numbers: Ints  # of those rows, in the file
 
@@ -49,7 +49,7 @@ class Matcher:
     def __init__(self, backlog: Backlog, records: Mapping[str, SentRows]) -> None:
         self._backlog, self._free = backlog, dict(records)
         self._by_digest, self._by_start, self._by_sample = (
-            _Index((number, key) for key, own in records.items() for number in numbers(own))
+            _DigestIndex((number, key) for key, own in records.items() for number in numbers(own))
             for numbers in (
                 lambda own: [own.digest],
                 lambda own: [(own.digest - own.last) % _WORD] * (own.rows > _RUN),
@@ -115,12 +115,12 @@ class Matcher:
 
     def _unclaimed(
         self, part: FileRows, claims: Sequence[Claim], holes: tuple[int, ...] = ()
-    ) -> Iterator[_Piece]:
+    ) -> Iterator[_Unclaimed]:
         first = 0
         for prints, lines in self._backlog.fingerprints(part):
             is_free: Bools = (owners(claims, first, lines) == len(claims)) & ~np.isin(lines, holes)
             if len(rows := np.flatnonzero(is_free)):
-                yield _Piece(prints.take(rows), rows + first)
+                yield _Unclaimed(prints.take(rows), rows + first)
             first += len(lines)
 
 
@@ -134,7 +134,7 @@ def _is_same(part: FileRows, known: SentRows, is_in_order: bool, is_torn: bool) 
     return is_in_order and (is_same_file or part.has_ids or part.latest != NO_TIME)
 
 
-class _Index:
+class _DigestIndex:
     """From digests to the keys of records."""
 
     def __init__(self, pairs: Iterable[tuple[int, str]]) -> None:
@@ -153,7 +153,7 @@ def _ordered(prints: Array, before: int) -> int:
     return int(prints @ (2 * np.arange(before, before + len(prints), dtype=np.uint64) + 1))
 
 
-def _runs(pieces: Iterable[_Piece]) -> Iterator[tuple[Array, Array]]:
+def _runs(pieces: Iterable[_Unclaimed]) -> Iterator[tuple[Array, Array]]:
     """Every run of fingerprints, a row each, and their sums."""
     held = np.empty(0, np.uint64)
     for piece in pieces:
@@ -162,7 +162,7 @@ def _runs(pieces: Iterable[_Piece]) -> Iterator[tuple[Array, Array]]:
             yield sliding_window_view(held, _RUN), sums[_RUN:] - sums[:-_RUN]
 
 
-def _samples(pieces: Iterable[_Piece]) -> tuple[int, ...]:
+def _samples(pieces: Iterable[_Unclaimed]) -> tuple[int, ...]:
     """The runs at both ends, and those with the lowest sums, which may lie anywhere."""
     found: list[int] = []
     for runs, sums in _runs(pieces):
@@ -177,7 +177,7 @@ def _overlap(part: FileRows, known: SentRows) -> str:
     earlier = "an earlier version of it" if known.file == part.file else known.file
     later = "put them in a file of their own"
     if known.progress:
-        later = f"first finish the interrupted send of {known.file}"
+        later = f"first finish the interrupted send of {known.file}, as it was then"
     elif known.latest is not None:
         later = f"add --since {format_time(known.latest + 1)}"
     return (

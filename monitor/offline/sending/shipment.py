@@ -25,12 +25,12 @@ _UPDATES = 200  # in a parcel without rows
 _SENT = -1  # in place of a lane
 
 
-class Request(NamedTuple):
+class Posting(NamedTuple):
     body: bytes
     rows: Outgoing | None = None
 
 
-class _Plan(NamedTuple):
+class _FilePlan(NamedTuple):
     part: FileRows
     claims: list[Claim]  # they cover all its rows
     lanes: list[int]  # the first of each claim's two
@@ -61,24 +61,24 @@ class Shipment:
         # Those that are yet to be sent.
         self.rows = sum(claim.record.rows for _, claim in self._open) - int(self._counts.sum())
 
-    def requests(self) -> Iterator[Request]:
+    def requests(self) -> Iterator[Posting]:
         new = [(c.key, c.record) for _, c in self._open if c.key not in self._stored]
         for number, start in enumerate(range(0, len(new), _UPDATES)):
             updates = [self._update(*each) for each in new[start : start + _UPDATES]]
-            yield Request(msgpack.encode(Parcel(updates, revision=self._revision + number)))
+            yield Posting(msgpack.encode(Parcel(updates, revision=self._revision + number)))
         for rows in self._unsent():
             length = max(min(_A_PARCEL, len(rows) * _PARCEL_BYTES // rows.nbytes), 1)
             for start in range(0, len(rows), length):
                 yield from self._with_rows(rows[start : start + length])
         for start in range(0, len(self._plans), _UPDATES):
             plans = self._plans[start : start + _UPDATES]
-            yield Request(msgpack.encode(Parcel([u for p in plans for u in self._finished(p)])))
+            yield Posting(msgpack.encode(Parcel([u for p in plans for u in self._finished(p)])))
 
     def origin(self, rows: Outgoing, row: int) -> tuple[str, int]:
         """A row's source and line."""
         return self._open[rows.lane[row] // 2][0].source, int(rows.line[row])
 
-    def _plan(self, part: FileRows, claims: list[Claim]) -> _Plan:
+    def _plan(self, part: FileRows, claims: list[Claim]) -> _FilePlan:
         if others := [claim.record.file for claim in claims if claim.record.file != part.file]:
             self.known_as[part.source] = others[0]
         if new := self._matcher.record(part, claims):
@@ -89,7 +89,7 @@ class Shipment:
         for claim in claims:
             lanes.append(2 * len(self._open) if claim.record.progress else _SENT)
             self._open += [(part, claim)] * bool(claim.record.progress)
-        return _Plan(part, claims, lanes)
+        return _FilePlan(part, claims, lanes)
 
     def _context_digest(self) -> int:
         """Where rows move, all that is sent with them has a say in their order."""
@@ -123,7 +123,7 @@ class Shipment:
             if rows:
                 yield rows
 
-    def _with_rows(self, rows: Outgoing) -> Iterator[Request]:
+    def _with_rows(self, rows: Outgoing) -> Iterator[Posting]:
         backlog, settings = self._backlog, self._backlog.settings
         records = Categorical.of(rows.lane // 2)
         models = records.map(lambda number: self._open[number][0].model)
@@ -142,9 +142,9 @@ class Shipment:
             return
         self._counts = counts
         self._stored.update((key, after) for key, _, after in updates if after)
-        yield Request(body, rows)
+        yield Posting(body, rows)
 
-    def _finished(self, plan: _Plan) -> Iterator[Update]:
+    def _finished(self, plan: _FilePlan) -> Iterator[Update]:
         """One record for the whole file. Those of other files stay, to know them again."""
         for claim in plan.claims:
             if claim.record.progress or claim.record.file == plan.part.file:

@@ -38,7 +38,7 @@ def terms_of(served: Settings) -> Terms:
     )
 
 
-class Reading:
+class AgreedSettings:
     """`flags` are the keys that the command line sets, perhaps to their defaults."""
 
     def __init__(
