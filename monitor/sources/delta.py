@@ -45,7 +45,8 @@ def delta_files(root: str, fields: Mapping[str, str]) -> list[LogEntry]:
         columns = json.loads(table.schema().to_json())["fields"]
         names = [column["name"] for column in columns]
         with_role = {name for found in find_roles(names, fields).values() for name in found}
-        actions = _actions(pyarrow.table(table.get_add_actions(flatten=True)), with_role)
+        added = pyarrow.RecordBatchReader.from_stream(table.get_add_actions(flatten=True))
+        actions = _actions(added.read_all(), with_role)
         has_deleted = any(action.get("deletion_vector.cardinality") for action in actions)
         deleted = _deleted_rows(table) if has_deleted else {}
     in_utc = [column["name"] for column in columns if column["type"] == "timestamp"]

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from io import BytesIO
 from itertools import chain
 from typing import Any
@@ -49,9 +50,7 @@ class LogFile:
         opened: Opened | None = None,
     ) -> Iterator[tuple[ParsedTable, float]]:
         """Each table, parsed, with the share of the file that has been read."""
-        # Once glibc has freed one large block, it keeps its heap between chunks. Otherwise it
-        # hands the pages back each time, and faulting them in again takes a tenth of the time.
-        bytes(_LARGEST_CHUNK)
+        _keep_the_heap()
         path = self._entry.path
 
         def whole(table: Table) -> ParsedTable:
@@ -191,6 +190,13 @@ class LogFile:
         if at.skipping:
             return f"{self.name}:{at.line}: the line is far longer than {limit}"
         return f"{self.name}: over {format_size(_HOPELESS)} of blank space, far past {limit}"
+
+
+@cache
+def _keep_the_heap() -> None:
+    """Once glibc has freed one large block, it keeps its heap between chunks. Otherwise it hands
+    the pages back each time, and faulting them in again takes a tenth of the time."""
+    bytes(_LARGEST_CHUNK)
 
 
 def _chunk_size(parsed_table: ParsedTable, read: int, text_format: TextFormat) -> int:

@@ -1,8 +1,10 @@
 """Parquet to Tables. A column is read only if it is asked for."""
 
+import json
 from collections.abc import Collection, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -20,6 +22,7 @@ from monitor.threads import made_by
 
 _CELLS = 2**21  # of a table, were every column read
 _FEWEST_ROWS = 2**13
+_NANOSECONDS = {"milliseconds": 10**6, "microseconds": 1000, "nanoseconds": 1}
 
 
 def parquet_tables(
@@ -73,8 +76,8 @@ def _statistics(log: Any, names: Collection[str]) -> list[PartStatistics]:
         if (told := log.metadata.row_group(group).column(places[name]).statistics) is None:
             return None
         nulls = told.null_count if told.has_null_count else None
-        with suppress(OverflowError, ValueError):  # a time that Python cannot hold
-            return ColumnStatistics(told.min, told.max, nulls)
+        with suppress(OverflowError, ValueError, KeyError):  # a time that Python cannot hold
+            return ColumnStatistics(*_bounds(told), nulls)
         return ColumnStatistics(nulls=nulls)
 
     def is_full(group: int, name: str) -> bool:
@@ -90,6 +93,18 @@ def _statistics(log: Any, names: Collection[str]) -> list[PartStatistics]:
         PartStatistics(names, count, partial(of_column, group), partial(is_full, group))
         for group, count in enumerate(rows)
     ]
+
+
+def _bounds(told: Any) -> tuple[Any, Any]:
+    """To convert a time, `min` and `max` would import pandas."""
+    if not told.has_min_max or told.logical_type.type != "TIMESTAMP":
+        return told.min, told.max
+    kind = json.loads(told.logical_type.to_json())
+    epoch = datetime(1970, 1, 1, tzinfo=UTC if kind["isAdjustedToUTC"] else None)
+    low, high = (
+        raw * _NANOSECONDS[kind["timeUnit"]] // 1000 for raw in (told.min_raw, told.max_raw)
+    )
+    return epoch + timedelta(microseconds=low), epoch + timedelta(microseconds=high)
 
 
 def _categorical_names(log: Any, settings: Settings) -> list[str]:
