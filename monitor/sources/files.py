@@ -120,7 +120,7 @@ class Logs:
 
     def _begin(self, entry: LogEntry) -> "tuple[LogEntry, Pruning | None, Opened | None]":
         pruning = None
-        if self._range and not entry.is_labels:
+        if self._range and entry.size and not entry.is_labels:  # a pipe has no second reading
             from monitor.sources.pruning import Pruning
 
             if not (pruning := Pruning(entry, self._settings, self._range)).wants_file():

@@ -17,6 +17,7 @@ from monitor.units import MIB, format_size
 _LARGEST = 128 * MIB  # it is decoded at once, which takes many times as much
 _ROWS = 2000  # that are encoded at once
 _COMMENT = re.compile(rb"\n[ \t]*(?://|#|```).*")
+_TABLE = re.compile(rb'\{\s*"(?:schema"|[^"]*"\s*:\s*(?:\[|\{\s*"\d)|\d[^"]*"\s*:\s*\{)')
 _OF_EVENTS = "label", "score", "scores", "prediction", "id"
 
 Rows = Iterable[dict[str, Any]]
@@ -40,10 +41,12 @@ def only_object(
                 f"{source}: a single JSON object of over {format_size(_LARGEST)} is not read. Save "
                 "the rows as Parquet, or in pandas with to_json(orient='records', lines=True)."
             )
+    text = as_utf8(_without_comments(encoding.decode(b"".join(taken)))).removesuffix(b",")
     try:
-        text = as_utf8(_without_comments(encoding.decode(b"".join(taken)))).removesuffix(b",")
         found = json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if _TABLE.match(text):  # or all its rows would pass for one torn line
+            raise InputError(f"{source}: the JSON is cut short or damaged: {error}") from None
         return None
     return found if isinstance(found, dict) else None
 

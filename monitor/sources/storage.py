@@ -101,7 +101,7 @@ class Disk:
         return os.path.isdir(os.path.join(folder, name))
 
     def size(self, path: str) -> int:
-        return os.path.getsize(path) if os.path.isfile(path) else 0
+        return os.path.getsize(path) if path != STDIN and os.path.isfile(path) else 0
 
     def contents(self, folder: str) -> FolderContents:
         found = FolderContents(set(), {}, [])

@@ -242,6 +242,14 @@ def test_json_layouts(tmp_path, monkeypatch, layout, indent, encoding):
     assert (read.rows, read.rejections) == (ROWS, [])
 
 
+@pytest.mark.parametrize("layout", ["columns", "index", "split", "table", "lists"])
+def test_a_table_in_json_that_is_cut_short_is_no_torn_line(tmp_path, layout):
+    FRAME.to_csv(tmp_path / "a.csv")
+    write(tmp_path / "b.json", JSON[layout]()[:-9])
+    with pytest.raises(InputError, match=r"b\.json: the JSON is cut short"):
+        replay(tmp_path)
+
+
 def test_a_frame_in_json_may_be_longer_than_a_line_and_has_its_index(tmp_path, monkeypatch):
     times = pd.date_range("2027-01-01", periods=40_000, freq="s")
     pd.DataFrame({"label": 1, "score": 0.5}, times).to_json(tmp_path / "log", date_format="iso")
