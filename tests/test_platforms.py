@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -64,15 +65,20 @@ def test_replay_compare_and_python_need_nothing_of_posix(tmp_path):
     assert "serve needs Linux or macOS" in run.stderr and (tmp_path / "out/index.html").exists()
 
 
-@pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"])
-def test_every_dependency_has_a_wheel(platform, monkeypatch):
+def test_every_dependency_has_a_wheel(monkeypatch):
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
-    uv = Path(sys.executable).with_name("uv")
-    flags = f"--python-platform {platform} --python-version 3.12 --only-binary :all: --extra delta"
-    command = [uv, "pip", "compile", ROOT / "pyproject.toml", *flags.split()]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    assert ("uvloop" in run.stdout) == ("apple" in platform) and "deltalake==" in run.stdout
+
+    def resolved(platform):
+        uv = Path(sys.executable).with_name("uv")
+        flags = f"--python-platform {platform} --python-version 3.12 --only-binary :all:"
+        command = [uv, "pip", "compile", ROOT / "pyproject.toml", "--extra=delta", *flags.split()]
+        run = subprocess.run(command, capture_output=True, text=True)
+        assert run.returncode == 0 and "deltalake==" in run.stdout, run.stderr
+        return run.stdout
+
+    with ThreadPoolExecutor() as threads:  # both only wait for the index
+        windows, macos = threads.map(resolved, ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"])
+    assert "uvloop" in macos and "uvloop" not in windows
 
 
 def test_bash_completes_commands_flags_values_and_files(evalmon, tmp_path):
