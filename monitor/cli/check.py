@@ -36,5 +36,5 @@ def run(arguments: Namespace, settings: Settings) -> int:
             survey.add(parsed_table)
     for line in (*logs.skips, *logs.how_pruned()):
         print(printable(line))
-    print("\n".join(survey.report([info for info in logs.file_infos if not info.is_skipped])))
+    print("\n".join(survey.report(logs.infos_in_range())))
     return 0 if survey.is_usable else 2

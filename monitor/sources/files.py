@@ -77,12 +77,15 @@ class Logs:
         if label and not any("label" in info.fields for info in self.file_infos):
             self.file_infos[0].notes.append(f"no field {label!r} holds a label")
 
+    def infos_in_range(self) -> list[FileInfo]:
+        """A file with no row within --since and --until has not shown its roles."""
+        return [info for info in self.file_infos if info.fields or not self._range]
+
     def how_read(self) -> Iterator[str]:
         """A line for each set of files that were read alike."""
         alike = defaultdict(list)
-        for info in self.file_infos:
-            if info.fields or not self._range:
-                alike[str(info)].append(info.name)
+        for info in self.infos_in_range():
+            alike[str(info)].append(info.name)
         for how, (first, *others) in alike.items():
             more = f" and {len(others):,} more" if others else ""
             yield f"read {first}{more} as {how}"

@@ -38,7 +38,7 @@ def refusal(head: bytes) -> str | None:
     >>> refusal(b"Obj\x01\x04"), refusal(b"ORCID,label,score")
     ('an Avro file, which is not read. Export its rows as Parquet, CSV or JSON Lines.', None)
     """
-    if head.startswith(b'{"'):  # spares the commonest log the compiling of these patterns
+    if re.match(rb'\{"|[\w" ]*[,;][\w" ]', head):  # spares most logs the compiling of the patterns
         return None
     for signature, name, advice in _REFUSED:
         if re.match(signature, head, re.DOTALL):
