@@ -68,7 +68,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--no-segments", action="store_true", help="the files lack the sidecar's segments")
     add(
         "--retry-for",
-        type=parse_duration,
         default="1m",
         metavar="TIME",
         help="how long to keep trying once the sidecar stops answering (1m)",
@@ -78,8 +77,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     if not (files := [*settings.labels, *arguments.files]):
         raise InputError("name the files to send, or - for standard input")
+    try:
+        patience = parse_duration(arguments.retry_for) / SECOND
+    except ValueError as error:
+        raise InputError(f"--retry-for: {error}") from None
     with closing(endpoint_of(arguments.to or os.environ.get("EVALMON_URL"), settings)) as endpoint:
-        link = _Link(endpoint, arguments.retry_for / SECOND)
+        link = _Link(endpoint, patience)
         terms = link.get("/v1/send/settings", Terms)
         reading = AgreedSettings(settings, vars(arguments), terms, not arguments.no_segments)
         with closing(Backlog(reading)) as backlog:

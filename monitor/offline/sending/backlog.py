@@ -18,7 +18,7 @@ from monitor.events.batch import NO_CLASS
 from monitor.events.categorical import Categorical
 from monitor.events.names import is_label
 from monitor.events.parsed import DEFAULT_MODEL, ParsedBatch, ParsedTable
-from monitor.events.rejections import EXPLAINED, Rejected, Rejection, RejectionCounts, quote
+from monitor.events.rejections import EXPLAINED, Rejected, Rejection, RejectionCounts, quote, typed
 from monitor.events.validation import Validator
 from monitor.ids import is_given
 from monitor.offline.sending.rows import Outgoing, fingerprints
@@ -89,6 +89,8 @@ class Backlog:
         for model in (models := self._validator.classes):
             if doubt := self._validator.doubt(model):
                 raise InputError(doubt if len(models) < 2 else f"model {quote(model)}: {doubt}")
+        if not self.join_kinds and not any(own.usage.events for own in models.values()):
+            self._refuse_overlooked_label()
 
     def fingerprints(self, part: FileRows) -> Iterator[tuple[Array, Ints]]:
         """With their lines."""
@@ -117,6 +119,16 @@ class Backlog:
         for parsed, own in zip(as_read, owns, strict=True):
             if rows := self._outgoing(parsed, own)[parsed.validity.kept]:
                 self._add(parsed.validity.source, parsed.model, rows)
+
+    def _refuse_overlooked_label(self) -> None:
+        """No row has a label, or an id to get one by."""
+        for schema in self._validator.schemas.values():
+            if schema.likely_label and "label" not in self.settings.fields:
+                raise InputError(
+                    f"no row has a label or an id. If {quote(schema.likely_label)} is the label, "
+                    f"add --field {typed(f'label={schema.likely_label}')}; to send the predictions "
+                    "alone, add --field label="
+                )
 
     def _reject(self, rejected: Rejected) -> None:
         self.rejections.add(rejected)

@@ -19,8 +19,8 @@ from monitor.offline.sending.rows import Outgoing, wire_columns
 from monitor.offline.sending.wire import Parcel, Progress, SentLog, SentRows, Update
 from monitor.units import MIB
 
-_A_PARCEL = 16_384  # rows; the sidecar takes no other events meanwhile
-_PARCEL_BYTES = 2 * MIB  # of rows as they are held here
+_A_PARCEL = 32_768  # rows; the sidecar takes no other events meanwhile
+_PARCEL_BYTES = 4 * MIB  # of rows as they are held here
 _UPDATES = 200  # in a parcel without rows
 _SENT = -1  # in place of a lane
 

@@ -4,9 +4,11 @@ import gzip
 import json
 import re
 import signal
+import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import count
 
 import numpy as np
@@ -231,6 +233,26 @@ def test_rejected_lines_are_named_and_count_once_mended(send, running, model, tm
     broken["score"] = "high"
     refused = send(saved(broken, tmp_path / "bad.csv"))
     assert refused.status == 2 and "Nothing was sent" in refused.err
+
+
+def test_a_label_of_an_unusual_name_is_not_passed_over(send, running, model, tmp_path):
+    log = events(model).drop(columns="id").rename(columns={"label": "churned"})
+    refused = send(file := saved(log, tmp_path / "log.csv"))
+    assert refused.status == 2 and "--field label=churned;" in refused.err
+    assert send(file, "--field", "label=churned").status == 0 and seen(running, model) == 600
+
+
+def test_records_outlast_idempotency_keys_but_not_their_model(sidecar, evalmon, tmp_path):
+    files = [saved(events(model), tmp_path / f"{model}.csv") for model in "ab"]
+    running = sidecar("--no-alerting")
+    assert evalmon("send", *files, "--to", running.url).status == 0
+    running.stop(signal.SIGKILL)
+    with closing(sqlite3.connect(running.data_dir / "state.sqlite")) as store, store:
+        store.execute("DELETE FROM receipts")  # as after a day
+    assert evalmon("forget", "a", "--data-dir", running.data_dir).status == 0
+    running = sidecar("--no-alerting")
+    assert "Sent 600 rows" in evalmon("send", *files, "--to", running.url).out
+    assert seen(running, "a") == seen(running, "b") == 600
 
 
 def test_a_last_row_that_was_cut_short_counts_once(send, running, model, tmp_path):
