@@ -18,6 +18,8 @@ from msgspec import msgpack
 
 from monitor.cli import send as command
 from monitor.client.transport import Endpoint, Reply
+from monitor.offline.external_sort import ExternalSort
+from monitor.offline.partitions import Partitions
 from monitor.offline.sending import shipment
 from monitor.offline.sending.wire import PARCEL_TYPE
 from tests.support.processes import EVALMON, Sidecar, eventually, free_port
@@ -142,6 +144,29 @@ def test_reports_come_with_the_predictions_that_mature(
     places = [at for at, label in enumerate(columns["send:label"]) if label]
     assert [columns["send:id"][at - 1] for at in places] == reports["id"].tolist()
     assert_as_replayed(running, evalmon, "fraud", *files, "--as-of", pd.Timestamp.now("UTC"))
+
+
+@pytest.mark.parametrize("form", ["lists", "top two", "missing answers"])
+def test_many_classes_pass_through_temporary_files(
+    form, send, running, evalmon, model, log_file, monkeypatch
+):
+    for sorter in (ExternalSort.__init__, Partitions.__init__):  # the first default is a size
+        monkeypatch.setattr(sorter, "__defaults__", (20_000, *sorter.__defaults__[1:]))
+    chance, rows, labels = np.random.default_rng(0), [], []
+    for event in events(model).drop(columns=["score", "label"]).to_dict("records"):
+        scores, label = chance.dirichlet([1] * 5).tolist(), int(chance.integers(5))
+        answer = {
+            "lists": {"scores": scores},
+            "top two": {"scores": {str(c): scores[c] for c in np.argsort(scores)[-2:]}},
+            "missing answers": {"prediction": int(np.argmax(scores)) if scores[0] > 0.02 else None},
+        }[form]
+        rows.append(event | answer | {"sample_weight": int(chance.integers(1, 4))})
+        labels.append({"id": event["id"], "label": label})
+    given = [log_file(rows[::-1]), "--labels", log_file(labels, "labels.jsonl")]
+    given += ["--missing-prediction", "wrong"] * (form == "missing answers")
+    assert "Sent 1,200 rows" in send(*given).out
+    monkeypatch.undo()
+    assert_as_replayed(running, evalmon, model, *given)
 
 
 def test_the_sidecars_settings_apply_once(send, running, evalmon, tmp_path):
