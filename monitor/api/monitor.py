@@ -27,10 +27,12 @@ from monitor.events.roles import find_roles
 from monitor.events.table import Table
 from monitor.settings import Settings
 from monitor.settings.calls import MONITOR
+from monitor.settings.fleet import FleetSettings
 from monitor.settings.keywords import (
     MonitorKeywords,
 )
 from monitor.settings.model import VERSION
+from monitor.settings.serving import ServeSettings
 from monitor.sources.reference import ReferenceFiles
 from monitor.stats.alert_status import DriftStatus
 from monitor.stats.comparison import Comparison
@@ -91,7 +93,8 @@ class Monitor:
         clock: Callable[[], float] = seconds_now,
         **settings: Unpack[MonitorKeywords],
     ) -> None:
-        loaded = MONITOR.load(settings, config)
+        # A file that is shared with a sidecar may hold secrets, which must stay out of a pickle.
+        loaded = MONITOR.load(settings, config).but(**vars(ServeSettings()) | vars(FleetSettings()))
         self._start(loaded, ReferenceFiles(loaded.for_serving()), clock)
 
     def _start(

@@ -178,7 +178,7 @@ class _Sending:
         rejected = self._backlog.rejections.counts + self._rejected
         said = [f"Sent {self._sent - self._rejected.total():,} rows to {self._link.url}."]
         if before := max(self._backlog.rows - self._sent, 0):
-            said.append(f"{before:,} were there already (--again would count them again).")
+            said.append(f"{before:,} were there already (--again would send them again).")
         if rejected:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common())
             said.append(f"Rejected: {reasons}.")

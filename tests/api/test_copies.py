@@ -70,6 +70,11 @@ def test_a_copy_is_apart_and_needs_no_reference_file(copied, tmp_path):
     assert copied(Monitor()).results() == []
 
 
+def test_a_pickle_holds_no_secret_of_a_shared_file(tmp_path):
+    (config := tmp_path / "evalmon.yaml").write_text("token: s3cret")
+    assert b"s3cret" not in pickle.dumps(Monitor(config=config))
+
+
 @COPIES
 def test_a_river_metric_goes_on(copied):
     metrics = [RiverMetric("log_loss", 100)]

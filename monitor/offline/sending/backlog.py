@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.arrays import Array, Ints, stable_order
-from monitor.errors import InputError
+from monitor.errors import InputError, printable
 from monitor.events.batch import NO_CLASS
 from monitor.events.categorical import Categorical
 from monitor.events.names import is_label
@@ -47,7 +47,7 @@ class FileRows(Struct):
     @property
     def file(self) -> str:
         """The same from any working folder."""
-        return os.path.abspath(self.source) if os.path.isfile(self.source) else self.source
+        return printable(os.path.abspath(own) if os.path.isfile(own := self.source) else own)
 
 
 class Backlog:
