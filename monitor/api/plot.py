@@ -22,6 +22,7 @@ from monitor.stats.result import Result
 _MOST_PANELS = 5
 _MOST_BANDS = 3  # more would hide each other
 _MOST_DOTS = 60
+_DATES = ["%Y", "%b %Y", "%d %b", "%d %b\n%H:%M", "%H:%M", "%H:%M:%S"]  # by the ticks' unit
 
 
 def plot_results(results: Sequence[Result], metrics: Sequence[str], segments: bool) -> Figure:
@@ -49,9 +50,8 @@ def plot_results(results: Sequence[Result], metrics: Sequence[str], segments: bo
             axes.tick_params(labelbottom=row == len(metrics) - 1)
         assert axes
         if is_timed:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-            axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+            _label_dates(axes)
+            shared.append(f"to {max(str(own['end']) for own in results)[:10]}")
         axes.set_xlabel("Time (UTC)" if is_timed else "Events seen")
         if len(lines) > 1:
             layout.legend(list(zip(handles, distinct(list(every), 30), strict=False)), "")
@@ -83,6 +83,13 @@ def _by_series(results: Sequence[Result]) -> tuple[list[str], dict[str, list[Res
         parts = [part for part, own in zip(name, differs, strict=True) if own and part]
         series[", ".join(parts) or "all"].append(result)
     return [part for part, own in zip(names[0], differs, strict=True) if part and not own], series
+
+
+def _label_dates(axes: Axes) -> None:
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    formats = {"formats": _DATES, "zero_formats": _DATES, "show_offset": False}
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, **formats))  # type: ignore[no-untyped-call]
 
 
 def _draw(

@@ -368,7 +368,7 @@ def test_kills_on_either_side_leave_the_exact_count(sidecar, tmp_path):
     log.assign(label=log["label"].where(is_whole)).to_parquet(tmp_path / "log.parquet")
     saved(log.loc[~is_whole, ["id", "label"]].sample(frac=1, random_state=0), tmp_path / "l.csv")
     flags = "--listen", address, "--window", "all", "--no-alerting"
-    running = sidecar(*flags, "--limits-request", "50KiB")  # for many requests
+    running = sidecar(*flags, "--limits-request", "20KiB")  # for many requests
     line = [
         *EVALMON,
         "send",
@@ -392,7 +392,7 @@ def test_kills_on_either_side_leave_the_exact_count(sidecar, tmp_path):
             sender.kill() if victim == "sender" else running.stop(signal.SIGKILL)
         assert sender.returncode == (2 if victim == "sidecar" else -signal.SIGKILL)
         if victim == "sidecar":
-            running = sidecar(*flags, "--limits-request", "50KiB")
+            running = sidecar(*flags, "--limits-request", "20KiB")
     assert subprocess.call(line, cwd=tmp_path) == 0
     confusion = pd.crosstab(log["label"], log["score"] >= 0.5).to_numpy().tolist()
     assert eventually(lambda: running.results()[0]["confusion"] == confusion, 5)
