@@ -7,13 +7,14 @@ SERVERS := $(patsubst tests/servers/%.txt,build/servers/%/.installed,$(wildcard 
 # Tests start Python hundreds of times, and without bytecode each start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench deploy generate servers
+.PHONY: demo test lint bench deploy generate servers grafana
 
 demo: $(VENV)/.installed
 	$(BIN)/evalmon demo $(ARGS)
 
-test: $(VENV)/.installed-dev $(if $(shell command -v npm),$(GRAFANA)/node_modules)
-	$(BIN)/pytest -q -rs -n 2 $(ARGS)
+# Three workers for two cores, since many tests wait for a server.
+test: $(VENV)/.installed-dev $(if $(shell command -v npm),grafana)
+	$(BIN)/pytest -q -rs -n 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -31,6 +32,8 @@ generate: deploy
 	$(BIN)/python -m docs.generate
 
 servers: $(SERVERS)
+
+grafana: $(GRAFANA)/node_modules
 
 # Each model server has an environment of its own, since their requirements clash.
 build/servers/%/.installed: tests/servers/%.txt | $(BIN)/uv

@@ -10,7 +10,6 @@ from monitor.events.roles import find_roles
 from monitor.settings import Settings
 from monitor.sources import containers
 from monitor.sources.csv_dialect import Dialect, sniff_dialect
-from monitor.sources.signatures import PARQUET as PARQUET
 from monitor.sources.text import Encoding, as_utf8
 from monitor.units import KIB
 

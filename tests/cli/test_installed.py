@@ -8,9 +8,7 @@ import sys
 import sysconfig
 import venv
 
-import pytest
-
-from tests.support.needs import ROOT, program
+from tests.support.needs import ROOT, program, uv
 
 
 def pip_install(folder, requirement):
@@ -34,20 +32,26 @@ def pip_install(folder, requirement):
     return run
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_replays_and_runs_the_demo(source, tmp_path, log_file):
-    if source == "wheel":
-        build = [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT]
-        subprocess.run(build, check=True, capture_output=True)
-    else:
-        program("git")
-    run = pip_install(tmp_path / "env", next(tmp_path.glob("*.whl"), f"git+file://{ROOT}"))
-
+def assert_replays(run, log_file):
     log = log_file([{"label": 0, "score": 0.1}, {"label": 1, "score": 0.8}])
     assert json.loads(run("evalmon", "replay", log, "--format", "json").stdout)["events"] == 2
 
+
+def test_it_installs_from_git_with_every_file_of_the_package(tmp_path, log_file):
+    assert_replays(pip_install(tmp_path / "env", f"git+file://{ROOT}"), log_file)
+    [site] = tmp_path.glob("env/lib/python*/site-packages")
+    listing = [program("git"), "ls-tree", "-r", "--name-only", "HEAD", "monitor"]
+    committed = subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()
+    assert committed and [name for name in committed if not (site / name).exists()] == []
+
+
+def test_its_wheel_replays_and_runs_the_demo(tmp_path, log_file):
+    subprocess.run([uv(), "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    assert_replays(run := pip_install(tmp_path / "env", next(tmp_path.glob("*.whl"))), log_file)
+
     data = tmp_path / "data"
-    demo = run("evalmon", "demo", "--for", "6s", "--listen", "127.0.0.1:0", "--data-dir", data)
+    flags = ["--listen", "127.0.0.1:0", "--data-dir", data, "--snapshot-grace", "2m"]
+    demo = run("evalmon", "demo", "--for", "6s", *flags)
     assert re.search(r"Open http://127\.0\.0\.1:\d+/", demo.stdout)
     healthy, broken = demo.stderr.split("inputs break")
     for model in ("digits", "phishing"):

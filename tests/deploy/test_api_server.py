@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.deploy.test_kubernetes import CUSTOM, FOLDERS, Workload, built
-from tests.support.needs import program
+from tests.support.needs import crds, program
 from tests.support.processes import eventually, free_port
 
 
@@ -53,7 +53,7 @@ def complaints(kubectl, objects):
     return done.stderr if done.returncode else ""
 
 
-def test_every_manifest_is_admitted(kubectl, request):
+def test_every_manifest_is_admitted(kubectl):
     objects = [each for folder in FOLDERS for each in built(folder)]
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "churn"}}
     plain = [each for each in objects if each["kind"] not in CUSTOM]
@@ -61,8 +61,12 @@ def test_every_manifest_is_admitted(kubectl, request):
     lax = pod | {"spec": {"containers": [{"name": "model", "image": "model"}]}}
     assert "PodSecurity" in complaints(kubectl, [lax])
 
-    definitions = request.getfixturevalue("data").parent / "crds"  # others' files
+
+def test_the_custom_resources_fit_their_real_definitions(kubectl):
+    objects, definitions = [each for folder in FOLDERS for each in built(folder)], crds()
     kubectl("apply", "--server-side", "-f", definitions).check_returncode()
     custom = [each for each in objects if each["kind"] in CUSTOM]
     eventually(lambda: "no matches for kind" not in complaints(kubectl, custom))
     assert complaints(kubectl, custom) == ""
+    for each in custom:
+        assert "misspelt" in complaints(kubectl, [each | {"spec": each["spec"] | {"misspelt": 1}}])

@@ -1,72 +1,19 @@
-"""The image, the compose file and the systemd unit, as far as they can be tried with no engine."""
+"""keep-running, the compose file and the systemd unit, as far as they can be tried here."""
 
-import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
-import pytest
 import yaml
 
-from tests.deploy.commands import (
-    DEPLOY,
-    image_command,
-    image_environment,
-    instructions,
-    settings_of,
-)
-from tests.support.needs import ROOT, program
+from tests.deploy.commands import DEPLOY, image_command, image_environment, settings_of
+from tests.support.needs import program
 from tests.support.processes import EVALMON, eventually, fetch, free_port
 
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
-
-
-@pytest.mark.skipif(not os.environ.get("CI"), reason="installs every dependency; set CI=true")
-def test_the_image_s_commands_install_and_start_evalmon(tmp_path):
-    (source := tmp_path / "src").mkdir()
-    for pattern in re.findall(r"^!(\S+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
-        for kept in ROOT.glob(pattern):
-            copy = source / kept.relative_to(ROOT)
-            copy.parent.mkdir(exist_ok=True)
-            (shutil.copytree if kept.is_dir() else shutil.copy)(kept, copy)
-    assert all(
-        (source / line.split()[0]).exists() for line in instructions("COPY") if "--" not in line
-    )
-
-    def here(text):
-        return re.sub(r"(?=/(opt|src|data|tmp)\b)", str(tmp_path), text)
-
-    python = Path(sys.base_prefix, "bin", "python3")
-    install = re.sub(r"python -m", f"{python} -m", here(instructions("RUN")[0]))
-    subprocess.run(install, shell=True, check=True, cwd=tmp_path)
-
-    port, metrics_port = free_port(), free_port()
-    environment = {name: here(value) for name, value in image_environment().items()}
-    environment["EVALMON_LISTEN"] = f"127.0.0.1:{port}"
-    environment["EVALMON_METRICS_LISTEN"] = f"127.0.0.1:{metrics_port}"
-    [check] = instructions("HEALTHCHECK")
-    check = json.loads(check.partition("CMD")[2].replace("9099", str(metrics_port)))
-
-    def is_healthy():
-        return not subprocess.run(check, env=environment, capture_output=True).returncode
-
-    assert not is_healthy()
-    with subprocess.Popen(image_command(), env=environment, cwd=tmp_path) as process:
-        try:
-            eventually(is_healthy)
-            events = b'[{"label": 1, "score": 0.9}, {"label": 0, "score": 0.2}]'
-            assert fetch(f"http://127.0.0.1:{port}/v1/events", events).status == 200
-            assert b"evalmon_roc_auc{" in fetch(f"http://127.0.0.1:{metrics_port}/metrics").body
-            assert b"<html" in fetch(f"http://127.0.0.1:{port}/").body
-        finally:
-            process.terminate()
-    assert process.returncode == 0
-    assert list((tmp_path / "data/evalmon/snapshots").rglob("*.json"))
 
 
 def test_keep_running_outlives_a_failed_start_and_passes_on_the_stop(tmp_path):

@@ -29,6 +29,15 @@ def model_server(name):
 
 
 def reference_data():
-    folder = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared" / "data"))
-    # It is not ours to ship, so a bare clone lacks it, in CI too.
-    return folder if folder.is_dir() else pytest.skip("no reference data: set EVALMON_TEST_DATA")
+    return _others_files("data", "EVALMON_TEST_DATA")
+
+
+def crds():
+    """KServe's and the Prometheus operator's. Their makers put them in no package."""
+    return _others_files("crds", "EVALMON_TEST_CRDS")
+
+
+def _others_files(name, variable):
+    folder = Path(os.environ.get(variable, ROOT.parent / "shared" / name))
+    # They are not ours to ship, so a bare clone lacks them, in CI too.
+    return folder if folder.is_dir() else pytest.skip(f"no folder of {name}: set {variable}")

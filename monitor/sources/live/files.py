@@ -14,7 +14,6 @@ import msgspec
 
 from monitor.errors import InputError
 from monitor.settings import Settings
-from monitor.sources.formats import PARQUET
 from monitor.sources.live.cursor import MARK, Cursor
 from monitor.sources.live.handle import Handle, SeekableFile, Unreadable
 from monitor.sources.live.listing import NOT_FOLLOWED, list_files
@@ -22,6 +21,7 @@ from monitor.sources.live.readers import RECALLED, Read, TextReader, parquet_rea
 from monitor.sources.live.source import Delivery, Positions, SourceStatus
 from monitor.sources.live.tracking import TrackedFile, Tracker
 from monitor.sources.records import Position
+from monitor.sources.signatures import PARQUET
 from monitor.units import MIB
 
 log = logging.getLogger(__name__)
