@@ -50,7 +50,7 @@ def test_the_types_are_current():
 def test_mypy_passes_good_calls_and_catches_the_others(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     (program := tmp_path / "program.py").write_text(PROGRAM)
-    report, _, _ = mypy.run(["--follow-imports=silent", "--no-error-summary", str(program)])
+    report, _, _ = mypy.run(["--no-error-summary", str(program)])
     found = re.findall(r"program.py:(\d+): error: .*\[([\w-]+)\]$", report, re.MULTILINE)
     lines = enumerate(PROGRAM.splitlines(), 1)
     assert found == [(str(n), line.split("# ")[1]) for n, line in lines if "#" in line], report

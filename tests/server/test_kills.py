@@ -1,6 +1,7 @@
 """SIGKILL at random moments, while HTTP, a rotating file and Kafka all feed the sidecar.
 
-EVALMON_TEST_KILLS sets how many (20), and EVALMON_TEST_SEED the events and the moments.
+EVALMON_TEST_KILLS sets how many (20), and EVALMON_TEST_SEED the events and the moments. A run
+mostly waits, so many kills are soonest done as two runs at once, with different seeds.
 """
 
 import gzip
