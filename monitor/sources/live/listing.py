@@ -25,14 +25,14 @@ class FileListing(Struct):
     entries: dict[Identity, DirectoryEntry] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # by pattern
     matched: Counter[str] = field(default_factory=Counter)  # files, by pattern
-    # By name. None for one that went while the listing was made, and may be missing from it.
+    # By name. None for one that had gone by its turn, and may be here under another name.
     rotations: dict[str, Identity | None] = field(default_factory=dict)
 
     def add(self, path: str, pattern: str, matches: bool, rotation_of: str | None) -> None:
         try:
             status = os.stat(path)
-        except OSError as error:
-            if rotation_of and isinstance(error, FileNotFoundError) and not os.path.islink(path):
+        except OSError:
+            if rotation_of:
                 self.rotations[path] = None
             return
         identity, stamp = (status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns)

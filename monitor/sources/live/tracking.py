@@ -106,9 +106,8 @@ class Tracker:
         """A listing takes time, so it may show a state that never was. It holds if no name leads
         elsewhere by now, and no rotated file has come or gone."""
         before, now = listing.names(), self._look()
-        if listing.rotations != now.rotations or None in now.rotations.values():
-            return False
-        return all(before.get(path, key) == key for path, key in now.names().items())
+        has_moved = any(before.get(path, key) != key for path, key in now.names().items())
+        return not has_moved and listing.rotations == now.rotations
 
     def _files_of(self, listing: FileListing) -> Files:
         for key, entry in listing.entries.items():
