@@ -183,7 +183,10 @@ def _repeated_ids(
     """Rows that share an id, and are not copies of each other."""
     if "id" in settings.fields or (column := rows.fields.peek("id")) is None:
         return None
-    ids: list[object] = list(map(plain_name, rows.cells(column, places)))
+    logged = rows.cells(column, places)
+    if set(map(type, logged)) in ({int}, {str}) and len(set(logged)) == len(logged):
+        return None  # at once, since each of a table's many small files is looked at
+    ids: list[object] = list(map(plain_name, logged))
     if versions := versions_of(rows.segments, settings.segment_fields):  # each may answer an id
         ids = [id and (id, own) for id, own in zip(ids, versions[places].tolist(), strict=True)]
     given = len(ids) - ids.count(None)
