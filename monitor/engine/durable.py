@@ -36,6 +36,7 @@ from monitor.engine.model_records import (
     to_start_over,
 )
 from monitor.engine.retirement import excuse_stop
+from monitor.engine.table_parts import parts_of_table
 from monitor.events.parsing import FieldReader
 from monitor.events.table import Table
 from monitor.events.validation import ValidationResult
@@ -71,9 +72,14 @@ class Transaction:
         self.changes: list[Changes] = []
 
     def ingest(self, table: Table, reader: FieldReader | None = None) -> ValidationResult:
-        validated, changes = self._live.prepare(table, reader=reader)
-        self.changes.append(changes)
-        return validated
+        every, classes = [], self._live.engine.validator.classes.values()
+        for part in parts_of_table(
+            table, self._live.settings, lambda: max(map(len, classes), default=0)
+        ):
+            validated, changes = self._live.prepare(part, reader=reader)
+            self.changes.append(changes)
+            every.append(validated)
+        return ValidationResult.concat(every)
 
     def set_position(self, source: str, position: Any) -> None:
         self._database.execute("REPLACE INTO positions VALUES (?, ?)", [source, encode(position)])

@@ -160,4 +160,6 @@ def _has_many_classes(rows: ModelRows, read: Predictions) -> bool:
         return len(rows.settings.classes) > 2
     counts = rows.label.counts() + as_categorical(read.prediction).counts()
     common = {n.casefold() for n, c in counts.items() if is_label(n) and c > most_strays(len(rows))}
-    return len(common) > 2
+    # Among hundreds of classes, none need be common.
+    sizes = sorted(count for name, count in counts.items() if is_label(name))
+    return len(common) > 2 or sum(sizes[-2:]) * 2 < sum(sizes)

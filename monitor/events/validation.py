@@ -38,6 +38,19 @@ class ValidationResult(Struct):
     revoked: list[Rejected] = field(default_factory=list)  # accepted before, but not now
     ignored: Ints | None = None  # the lines of accepted labels that were dated too early to count
 
+    @classmethod
+    def concat(cls, parts: list["ValidationResult"]) -> "ValidationResult":
+        """What their sender is told."""
+        if len(parts) == 1:
+            return parts[0]
+        ignored = [part.ignored for part in parts if part.ignored is not None]
+        return cls(
+            [each for part in parts for each in part.batches],
+            [each for part in parts for each in part.labels],
+            [each for part in parts for each in part.rejected],
+            ignored=np.concatenate(ignored) if ignored else None,
+        )
+
     @property
     def accepted(self) -> int:
         return sum(len(rows) for _, rows in (*self.batches, *self.labels))
