@@ -1,27 +1,37 @@
-"""What a report and a snapshot cost: time, size, and the latency of the sidecar beside them."""
+"""What a report, a snapshot and the page cost: time, size, and the sidecar's latency meanwhile."""
 
+import signal
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from benchmarks import inputs
 from benchmarks.harness import EVALMON, Row, run
 from benchmarks.inputs import Shape
+from benchmarks.traffic import Traffic
+from monitor.units import DAY
+from tests.support.browser import page_with
 from tests.support.processes import Sidecar, eventually
 
 _EVENTS = 1_000_000
 _PHASE = 15.0  # seconds
 _PHASES = 3  # with snapshots, and as many without, by turns
+_A_DAY = 300  # events of each of the page's models
+
+Work = dict[str, tuple[Callable[[], object], float]]
 
 
 def rows() -> Iterator[Row]:
     for classes in (2, 10):
         yield from _report(classes)
     yield from _latency()
+    yield from _page()
     yield _shutdown("200 models", Shape(200_000, models=200))
     yield _shutdown("1,000 classes", Shape(3_000, classes=1000))
 
@@ -48,17 +58,9 @@ def _latency() -> Iterator[Row]:
             work["scrape"] = (lambda: sidecar.get("/metrics"), 1.0)
             times = {(name, busy): list[float]() for name in work for busy in (False, True)}
             for busy in (False, True) * _PHASES:
-                done = threading.Event()
-                threads = [
-                    threading.Thread(target=_repeat, args=[*own, times[name, busy], done])
-                    for name, own in work.items()
-                ]
-                for thread in threads:
-                    thread.start()
-                _take_snapshots(sidecar) if busy else time.sleep(_PHASE)
-                done.set()
-                for thread in threads:
-                    thread.join()
+                own = _during(work, lambda: _take_snapshots(sidecar)) if busy else _during(work)
+                for name in work:
+                    times[name, busy] += own[name]
             taken = len(sidecar.get("/v1/snapshots").json())
         finally:
             sidecar.stop()
@@ -67,6 +69,77 @@ def _latency() -> Iterator[Row]:
         title = f"99th percentile of {name} during snapshots, 1M events of 10 classes"
         note = f"{len(times[name, True]):,} requests during {taken} snapshots"
         yield Row(title, busy, idle, "without", "ms", target="over 0.5x", note=note)
+
+
+def _page() -> Iterator[Row]:
+    """A year of 30 models. Each gets an event every 300 ms, and Prometheus scrapes every 15 s."""
+    random, midnight = np.random.default_rng(0), time.time() // 86400 * 86400
+    year = Traffic(_A_DAY, 365, daily=0.01).whole(random)
+    times = year.time / 1e6 - year.time[0] // DAY * 86400 + midnight - 365 * 86400
+    log = pl.DataFrame({"time": times, "label": year.label, "score": year.scores})
+    with tempfile.TemporaryDirectory() as folder:
+        sidecar = Sidecar(Path(folder), "--snapshot-every", "1d")
+        try:
+            for model in range(30):
+                body = log.with_columns(model=pl.lit(f"m{model}")).write_csv().encode()
+                assert sidecar.post(body, {"Content-Type": "text/csv"}).status == 200
+            events = cycle(
+                {"model": f"m{n % 30}", "label": n % 7 % 2, "score": 0.4} for n in range(210)
+            )
+            work = {"ingestion": (lambda: sidecar.post([next(events)]), 0.01)}
+            work["scrape"] = (lambda: sidecar.get("/metrics"), _PHASE)
+            sidecar.get("/metrics")
+            closed, first = _during(work), _timed(lambda: sidecar.get("/"))
+            models = cycle(range(30))
+            work["cards"] = (lambda: sidecar.get("/"), 2.0)
+            work["a model's year"] = (lambda: sidecar.get("/?model=m0&range=1y"), 2.0)
+            work["another model each time"] = (
+                lambda: sidecar.get(f"/?model=m{next(models)}&range=1y"),
+                2.0,
+            )
+            opened = _during(work)
+            whole = _timed(lambda: page_with(sidecar, "in the last year", "?model=m29&range=1y"))
+        finally:
+            sidecar.stop(signal.SIGKILL)
+    of = "a year of 30 models"
+    yield Row(f"live page, the first visit, {of}", first * 1000, unit="ms")
+    for name in list(work)[2:]:
+        note = f"the slowest of {len(opened[name])}; median {np.median(opened[name]) * 1000:.0f} ms"
+        yield Row(
+            f"live page, {name}, {of}",
+            max(opened[name]) * 1000,
+            unit="ms",
+            target="300 ms",
+            note=note,
+        )
+    yield Row(f"live page, until a newly chosen year is told, {of}", whole * 1000, unit="ms")
+    idle, busy = (np.percentile(own["ingestion"], 99) * 1000 for own in (closed, opened))
+    title = f"99th percentile of ingestion with three pages open, {of}"
+    yield Row(title, busy, idle, "without", "ms", target="over 0.5x")
+
+
+def _during(
+    work: Work, wait: Callable[[], None] = lambda: time.sleep(_PHASE + 1)
+) -> dict[str, list[float]]:
+    """The times of each request, which is made again and again with a pause between."""
+    times, done = {name: list[float]() for name in work}, threading.Event()
+    threads = [
+        threading.Thread(target=_repeat, args=[*own, times[name], done])
+        for name, own in work.items()
+    ]
+    for thread in threads:
+        thread.start()
+    wait()
+    done.set()
+    for thread in threads:
+        thread.join()
+    return times
+
+
+def _timed(request: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    request()
+    return time.perf_counter() - start
 
 
 def _take_snapshots(sidecar: Sidecar) -> None:
@@ -108,6 +181,4 @@ def _repeat(
     request: Callable[[], object], every: float, times: list[float], done: threading.Event
 ) -> None:
     while not done.wait(every):
-        start = time.perf_counter()
-        request()
-        times.append(time.perf_counter() - start)
+        times.append(_timed(request))

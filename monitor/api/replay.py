@@ -1,8 +1,9 @@
 """`evalmon replay` as a function."""
 
 import logging
+import os
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from monitor.client.frames import is_scalar
 from monitor.errors import InputError
 from monitor.events.parsed import ParsedTable
 from monitor.events.time_range import LogReader
+from monitor.offline.fold_column import as_asked, first_fields, with_folds
 from monitor.offline.replay import Replay
 from monitor.settings import Settings
 from monitor.settings.calls import REPLAY, REPLAY_SNAPSHOTS, Call
@@ -59,14 +61,20 @@ def replay(
     >>> [result["metrics"]["roc_auc"] for result in replay(events, windows=[2])]
     [1.0, 0.0]
     """
-    run = _read(REPLAY, logs, settings, config)
+    run, asked = _read(REPLAY, logs, settings, config)
     if run.settings.report is None:
         return Results(run.results())
     from monitor.outputs.report.folder import Report
+    from monitor.outputs.report.inputs import Given
 
-    report = Report(run.settings.report, run.settings)
-    results = Results(run.floors.watch(run.results(report.add)))
-    report.write(run.alerts, run.engine, run.floors.findings())
+    names = list(map(_name_of, logs))
+    keywords = {"config": config, **settings} if config else settings
+    given = [
+        f"{key}={_name_of(own) if key == 'labels' else repr(own)}" for key, own in keywords.items()
+    ]
+    report = Report(run, Given(names, f"replay({', '.join([*names, *given])})"))
+    results = Results(as_asked(run.floors.watch(run.results(report.add)), asked))
+    report.write(run.floors.findings())
     return results
 
 
@@ -103,7 +111,7 @@ def replay_snapshots(
     """
     from monitor.outputs.report.story import Stories
 
-    run = _read(REPLAY_SNAPSHOTS, logs, settings, config)
+    run, _ = _read(REPLAY_SNAPSHOTS, logs, settings, config)
     stories = Stories(run.settings)
     deque(run.floors.watch(run.results(stories.add)), maxlen=0)
     for gap in run.floors.gaps():
@@ -113,17 +121,37 @@ def replay_snapshots(
 
 def _read(
     call: Call, logs: Sequence[Any], keywords: Mapping[str, Any], config: str | Path | None
-) -> Replay:
+) -> tuple[Replay, Settings]:
+    """With the settings as they were asked for."""
     if hasattr(keywords.get("labels"), "columns"):  # a frame of labels is read as a log is
         logs, keywords = [keywords["labels"], *logs], {**keywords, "labels": None}
     settings = call.load(keywords, config)
     if settings.cluster:
         raise InputError("cluster: only the command `evalmon replay` runs on a cluster")
-    run = Replay(settings, with_alerts=call is REPLAY_SNAPSHOTS)
+    is_drawn = settings.report or call is REPLAY_SNAPSHOTS
+    fields = _first_fields(logs[-1], settings.for_replay()) if is_drawn and logs else ()
+    run = Replay(with_folds(settings, fields), with_alerts=call is REPLAY_SNAPSHOTS)
     run.log.read(_tables([*run.settings.labels, *logs], run.settings))
     for loss in run.losses():
         log.warning("%s", loss)
-    return run
+    return run, settings
+
+
+def _first_fields(one: Any, settings: Settings) -> Iterable[str]:
+    if isinstance(one, str | PathLike):
+        return first_fields([os.fspath(one)], settings)
+    if isinstance(one, list | tuple):
+        return _first_fields(one[0], settings) if one else ()
+    return (
+        one
+        if isinstance(one, Mapping)
+        else getattr(one, "column_names", getattr(one, "columns", ()))
+    )
+
+
+def _name_of(one: Any) -> str:
+    """Never its events."""
+    return os.fspath(one) if isinstance(one, str | PathLike) else f"<{type(one).__name__}>"
 
 
 def _tables(logs: Sequence[Any], settings: Settings) -> Iterator[ParsedTable]:

@@ -1,5 +1,6 @@
 """Evaluate logs with the engine that serves, on the events' own time."""
 
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator
@@ -7,10 +8,13 @@ from typing import TYPE_CHECKING
 
 from monitor.cli.progress import progress_bar
 from monitor.errors import InputError, printable
+from monitor.offline.fold_column import as_asked, first_fields, with_folds
 from monitor.offline.gates import Gates
 from monitor.offline.replay import Replay
 from monitor.outputs.records import CsvColumns, write_csv, write_json
 from monitor.settings import Settings
+from monitor.settings.declare import flag_of
+from monitor.settings.loading import DECLARED
 from monitor.settings.replaying import ReplaySettings
 from monitor.settings.schema import ENGINE_GROUPS
 from monitor.settings.snapshots import FigureSettings
@@ -31,22 +35,32 @@ _EACH_SHOWN = 101  # after this many results, the bar moves only once in as many
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "evalmon replay FILE... [options]"
     parser.add_argument("files", nargs="+", metavar="FILE", help="logs, globs, folders, or -")
+    parser.add_argument(
+        "--all-metrics", action="store_true", help="in a table, also list the less usual metrics"
+    )
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     _check_outputs(settings, [*settings.labels, *arguments.files])
-    replay, read = _replay(settings)
+    fields = first_fields(arguments.files, settings.for_replay()) if settings.report else ()
+    replay, read = _replay(with_folds(settings, fields))
     gates = Gates(settings.fail_under, replay.engine.selection)
+    how_read: list[str] = []
+
+    def tell(line: str) -> None:
+        how_read.append(line)
+        _say(line)
+
     with progress_bar("reading") as progress:
-        read([*settings.labels, *arguments.files], progress, _say)
+        read([*settings.labels, *arguments.files], progress, tell)
     for loss in replay.losses():
         _say(loss)
-    report = _report(replay)
+    report = _report(replay, arguments, how_read)
     # Results that scroll past on the terminal are progress enough.
     with progress_bar("evaluating", wanted=not sys.stdout.isatty()) as progress:
         results = replay.floors.watch(replay.results(report.add if report else None))
-        results = _with_progress(results, replay.log.labelled, progress)
-        _write(gates.watch(results) if settings.fail_under else results, replay)
+        results = _with_progress(as_asked(results, settings), replay.log.labelled, progress)
+        _write(gates.watch(results) if settings.fail_under else results, replay, report, arguments)
     _write_files(replay, report)
     for finding in replay.floors.findings():
         _say(finding)
@@ -91,7 +105,7 @@ def _with_progress(
 
 def _write_files(replay: Replay, report: "Report | None") -> None:
     if report:
-        index = report.write(replay.alerts, replay.engine, replay.floors.findings())
+        index = report.write(replay.floors.findings())
         _say(f"The report is {index}")
     if file := replay.settings.mistakes_file:
         from monitor.outputs.mistakes import write_mistakes
@@ -108,15 +122,40 @@ def _write_files(replay: Replay, report: "Report | None") -> None:
             _say(line)
 
 
-def _report(replay: Replay) -> "Report | None":
+def _report(replay: Replay, arguments: Namespace, how_read: list[str]) -> "Report | None":
     if replay.settings.report is None:
         return None
     from monitor.outputs.report.folder import Report
+    from monitor.outputs.report.inputs import Given
 
-    return Report(replay.settings.report, replay.settings)
+    typed = shlex.join(["evalmon", "replay", *arguments.files, *_flags(arguments)])
+    return Report(replay, Given(arguments.files, typed, how_read))
 
 
-def _write(results: Iterable[Result], replay: Replay) -> None:
+def _flags(arguments: Namespace) -> Iterator[str]:
+    yield from ["--config", arguments.config] if arguments.config else ()
+    for key, given in vars(arguments).items():
+        if key in DECLARED:
+            flag = flag_of(key, DECLARED[key])
+            if isinstance(given, bool):
+                yield flag if given else flag.replace("--", "--no-", 1)
+            else:
+                for value in given if isinstance(given, list) else [given]:
+                    yield from (flag, value)
+
+
+def _findings(replay: Replay, report: "Report | None") -> Callable[[str], list[str]] | None:
+    """Only where alerts were asked for, since watching takes most of a replay's time."""
+    if not (report or replay.settings.alerts_file):
+        return None
+    from monitor.outputs.findings.backtest import ReplayFindings
+
+    return (report.findings if report else ReplayFindings(replay.engine, replay.alerts)).sentences
+
+
+def _write(
+    results: Iterable[Result], replay: Replay, report: "Report | None", arguments: Namespace
+) -> None:
     if replay.settings.format == "json":
         write_json(results, sys.stdout)
     elif replay.settings.format == "csv":
@@ -128,7 +167,8 @@ def _write(results: Iterable[Result], replay: Replay) -> None:
     else:
         from monitor.outputs.table import write_table
 
-        write_table(results, sys.stdout)
+        in_full = arguments.all_metrics or bool(replay.settings.metrics)
+        write_table(results, sys.stdout, _findings(replay, report), in_full)
 
 
 def _say(line: str) -> None:

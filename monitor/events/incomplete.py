@@ -1,5 +1,7 @@
 """Rows without a prediction, which are of use only as labels with an id."""
 
+import re
+
 import numpy as np
 
 from monitor.arrays import Bools
@@ -13,6 +15,16 @@ from monitor.events.table import as_categorical, pick
 from monitor.ids import is_given
 
 UNANSWERED = "To count a missing prediction as wrong, add --missing-prediction wrong."
+
+_ID = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|ref|no|number))$|[a-z](Id|ID|Key|Ref)$")
+
+
+def looks_like_an_id(field: str) -> bool:
+    """
+    >>> [looks_like_an_id(name) for name in ("txn_ref", "orderId", "paid")]
+    [True, True, False]
+    """
+    return bool(_ID.search(field))
 
 
 def unanswered(rows: ModelRows, schema: Schema, answered: Bools, is_log: bool) -> Bools:
@@ -44,6 +56,14 @@ def reject_incomplete(parsed: ParsedBatch, rows: ModelRows) -> None:
     usable = parsed.answered
     if parsed.id is not None:
         usable = usable | (has_label & is_given(parsed.id))
+    # A label that was sent apart, under an id of an unusual name.
+    likely_id = None if parsed.id is not None else next(filter(looks_like_an_id, rows.free), None)
+    if likely_id and not (parsed.answered & has_label).any() and not score_candidates(rows):
+        message = (
+            f"a label has no prediction, and no id to find one by. If {quote(likely_id)} is the "
+            f"id, add --field {typed(f'id={likely_id}')}. To name a score, add --field score=NAME."
+        )
+        parsed.validity.reject(~usable & has_label, "incomplete", message)
     predicts = "prediction" in rows.outputs or "prediction" in parsed.schema.fields
     if predicts and not parsed.schema.prediction_is_score:
         message = f"the prediction is missing. {UNANSWERED}"

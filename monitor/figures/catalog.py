@@ -53,7 +53,7 @@ FIGURES = (
     FigureKind("roc", "roc.draw", "ROC, one-vs-rest", _has("roc")),
     FigureKind("timeline", "timeline.draw", "Metrics over time", _has_trend),
     FigureKind("reference", "reference.draw", "ROC now and in the reference", _has("reference")),
-    FigureKind("folds", "folds.draw", "Mean ROC over folds", _has("folds")),
+    FigureKind("folds", "folds.draw", "Mean ROC over stretches of the events", _has("folds")),
     FigureKind("confusion", "confusion.counts", "Confusion matrix", _has_matrix),
     FigureKind("confusion_rates", "confusion.rates", "Confusion matrix, by row", _has_matrix),
     FigureKind("confused", "most_confused.draw", "Most confused pairs", _has_confused_pairs),
@@ -71,6 +71,11 @@ FIGURES = (
     FigureKind("reliability", "reliability.draw", "Reliability", _has("reliability")),
 )
 BY_NAME = {kind.name: kind for kind in FIGURES}
+
+
+def title_in(snapshot: Snapshot, name: str) -> str:
+    is_of_column = name == "folds" and "field" in (snapshot["folds"] or {})
+    return "Mean ROC over folds" if is_of_column else BY_NAME[name].title
 
 
 def figures_of(snapshot: Snapshot) -> list[FigureKind]:

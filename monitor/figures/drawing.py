@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from monitor.errors import InputError
 from monitor.figures import timeline
 from monitor.figures.canvas import Canvas
-from monitor.figures.catalog import BY_NAME
+from monitor.figures.catalog import BY_NAME, title_in
 from monitor.figures.fonts import fallbacks_for
 from monitor.figures.layout import FigureLayout
 from monitor.figures.sheets import FILE, Sheet
@@ -78,7 +78,7 @@ def laid_out(snapshot: Snapshot, name: str, log_fpr: bool, sheet: Sheet, **more:
     with styled(fonts):
         canvas = Canvas(snapshot, log_fpr, sheet)
         note = getattr(import_module(f"monitor.figures.{module}"), function)(canvas, **more)
-        canvas.finish(kind.title, note + warning)
+        canvas.finish(title_in(snapshot, name), note + warning)
     return canvas
 
 
@@ -87,6 +87,14 @@ def timeline_laid_out(data: TimelineSection, sheet: Sheet) -> FigureLayout:
     with styled():
         layout = FigureLayout(0, False, sheet)
         layout.caption("", [], timeline.plot(layout, data))
+    return layout
+
+
+def remark(words: str, sheet: Sheet) -> FigureLayout:
+    """In the place of a figure that cannot be drawn."""
+    with styled():
+        layout = FigureLayout(0, False, sheet)
+        layout.caption("", [], words)
     return layout
 
 

@@ -88,7 +88,7 @@ def _metric(
         title += f"; estimated {_last(own['estimated'])}"
     axes.set_title(short(title_of(name), 40) if is_brief else title, y=1, pad=3)
     axes.margins(y=0.1)
-    axes.locator_params(axis="y", nbins=4)
+    axes.locator_params(axis="y", nbins=5 if is_brief else 4)
     if usual := data.get("usual", {}).get(name):
         marks["usual range"] = axes.axhspan(*usual, color=CALM, alpha=0.14, linewidth=0)
         lowest, highest = axes.get_ylim()

@@ -1,23 +1,31 @@
 """Results for people: a report where each window has one result, else a time series."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import TextIO
 
+from monitor.errors import printable
 from monitor.outputs.segment_table import segment_tables
 from monitor.outputs.terminal import aligned, column_widths, metric_value, number, signed
 from monitor.outputs.version_table import version_tables
-from monitor.outputs.window_table import AVERAGES, report, title
+from monitor.outputs.window_table import AVERAGES, paragraphs, report, title
 from monitor.stats.headlines import HEADLINES, TOP, asked, is_asked
 from monitor.stats.result import FEW_CLASSES, Result
 
 _SERIES_COLUMNS = (*HEADLINES, "log_loss")
+_UNWATCHED = ("It was not watched for falls over time. For that, add --report DIR.",)
 _MOST_REPORTS = 24
 _LOOK_AHEAD = 500  # results that set the columns' widths
 
 
-def write_table(results: Iterable[Result], out: TextIO) -> None:
-    """The whole models, and then their segments as of their last results."""
+def write_table(
+    results: Iterable[Result],
+    out: TextIO,
+    findings: Callable[[str], list[str]] | None = None,
+    in_full: bool = False,
+) -> None:
+    """The whole models, and then their segments as of their last results. A model's `findings`
+    are known only after those, so they end a time series."""
     last: dict[tuple[object, ...], Result] = {}
 
     def of_models() -> Iterator[Result]:
@@ -32,9 +40,15 @@ def write_table(results: Iterable[Result], out: TextIO) -> None:
     first = list(islice(rest, _LOOK_AHEAD))
     windows = {(result["model"], result["window"]) for result in first}
     if len(windows) == len(first) <= _MOST_REPORTS:
-        out.write("\n\n\n".join(map(report, first)) + "\n")
+        reports = (
+            report(r, findings(r["model"]) if findings else _UNWATCHED, in_full) for r in first
+        )
+        out.write("\n\n\n".join(reports) + "\n")
     else:
         out.writelines(line + "\n" for line in _series(first, rest))
+        for model in dict.fromkeys(result["model"] for result in last.values()) if findings else ():
+            assert findings
+            out.write(f"\nModel {printable(model)}\n{paragraphs(findings(model))}\n")
     for tables in (version_tables, segment_tables):
         out.writelines(f"\n\n{table}\n" for table in tables(list(last.values())))
 

@@ -1,10 +1,20 @@
 """One window's result for people."""
 
+from collections.abc import Sequence
+from textwrap import fill
+
 import numpy as np
 
 from monitor.errors import printable
 from monitor.outputs.terminal import amount, grid, metric_value, number, signed
-from monitor.stats.headlines import FEWEST_CLASSES, asked, by_threshold, is_asked
+from monitor.stats.headlines import (
+    AVERAGED,
+    FEWEST_CLASSES,
+    HEADLINES,
+    asked,
+    by_threshold,
+    is_asked,
+)
 from monitor.stats.result import Estimate, Interval, Result
 
 AVERAGES = ("macro", "weighted", "micro")
@@ -18,29 +28,55 @@ def title(result: Result) -> str:
     return printable(" ".join([result["model"], *segment]))
 
 
-def report(result: Result) -> str:
+def report(result: Result, findings: Sequence[str] = (), in_full: bool = False) -> str:
+    """The headlines and the findings first. Only `in_full` has the other metrics."""
     heading = f"Model {title(result)}, window {result['window']}: {result['events']:,} events"
     if result["end"]:
         heading += f" up to {result['end']}"
     if result["positive"] is not None:
         heading += f"; positive class {printable(result['positive'])}"
-    parts = [heading, _unscored(result)]
+    parts = [heading]
     if result["events"] or "estimated" not in result:
-        parts += [_by_class(result), _overall(result), _asked(result), _confusion(result)]
+        rest = [name for name in _overall(result) if name not in HEADLINES]
+        parts += [_headlines(result), paragraphs([*findings, *_remarks(result)])]
+        parts += [_by_class(result), _asked(result)]
+        parts += [_listed(result, [_row(result, name) for name in rest]) * in_full]
+        parts += [f"{len(rest)} more metrics: add --all-metrics." * bool(rest and not in_full)]
+        parts += [_confusion(result)]
     if "estimated" in result:
         estimate = result["estimated"]
         parts += [estimate_heading(estimate), grid(estimate_rows(estimate)), drift(estimate)]
     return "\n\n".join(filter(None, parts))
 
 
-def _unscored(result: Result) -> str:
-    """Nothing for a model that gives no scores at all."""
-    if (count := result.get("unscored", 0)) in (0, result["events"]):
-        return ""
-    return (
-        f"Events without a score: {count:,}. Ranking and calibration leave them out, and are "
-        "undefined past 10%."
-    )
+def paragraphs(texts: Sequence[str]) -> str:
+    look = {"break_on_hyphens": False, "break_long_words": False}
+    return "\n".join(fill(printable(text), 100, **look) for text in texts)  # type: ignore[arg-type]
+
+
+def _headlines(result: Result) -> str:
+    rows = [_row(result, name) for name in HEADLINES if name in result["metrics"]]
+    for row in rows:
+        row[0] += " (macro)" * (result["positive"] is None and row[0] in AVERAGED)
+    return _listed(result, rows)
+
+
+def _remarks(result: Result) -> list[str]:
+    remarks, values = [], result["per_class"]
+    recalls = {name: own for name in values if (own := values[name].get("recall")) is not None}
+    if len(recalls) > 2:
+        name = min(recalls, key=recalls.__getitem__)
+        remarks.append(f"The weakest class is {name}, with a recall of {recalls[name]:.3f}.")
+    if len(values) == 2 and result["positive"] is None:
+        remarks.append("Macro is the mean of both classes. For one's own, add --positive CLASS.")
+    if 0 < (count := result.get("unscored", 0)) < result["events"]:
+        remarks.append(
+            f"Events without a score: {count:,}. Ranking and calibration leave them out, and are "
+            "undefined past 10%."
+        )
+    if bound := result["auc_error_bound"]:
+        remarks.append(f"Older scores are rounded, which moves an AUC by at most {bound:.1e}.")
+    return remarks
 
 
 def _by_class(result: Result) -> str:
@@ -58,17 +94,16 @@ def _by_class(result: Result) -> str:
     return grid(rows)
 
 
-def _overall(result: Result) -> str:
-    rows = []
+def _overall(result: Result) -> list[str]:
+    """The metrics that apply, and that no other table has."""
+    names = []
     for name in result["metrics"]:
         family, _, average = name.rpartition("_")
         in_table = family in _CLASS_COLUMNS and family in result["metrics"]
         applies = len(result["classes"]) >= FEWEST_CLASSES.get(name, 0)
         if applies and not (average in AVERAGES and in_table) and not is_asked(name):
-            rows.append(_row(result, name))
-    if result["auc_error_bound"]:
-        rows.append(["auc_error_bound", f"{result['auc_error_bound']:.1e}", ""])
-    return _listed(result, rows)
+            names.append(name)
+    return names
 
 
 def _asked(result: Result) -> str:

@@ -16,10 +16,11 @@ from monitor.engine.core import require_history
 from monitor.events.reference import References
 from monitor.fleet.aggregator import Aggregator
 from monitor.fleet.members import MemberPool
-from monitor.server import lifecycle, pages
+from monitor.server import lifecycle
 from monitor.server.fleet_status import FleetStatus, row_of
-from monitor.server.history import history_route
 from monitor.server.http.front import Site
+from monitor.server.page.readings import Readings
+from monitor.server.page.routes import PageRoutes
 from monitor.server.routes import json_route, reset_route, result_routes
 from monitor.server.snapshots.scheduler import SnapshotScheduler
 from monitor.settings import Settings
@@ -48,6 +49,7 @@ def _fleet(
         aggregator = Aggregator(settings, references, database)
     with closing(database), ExitStack() as running:
         snapshots, status = SnapshotScheduler(aggregator), FleetStatus(aggregator)
+        readings = Readings(aggregator)
         registry.register(snapshots)
         registry.register(status)
         for worker in (snapshots, _PullLoop(aggregator, members)):
@@ -56,15 +58,14 @@ def _fleet(
         yield Site(
             [
                 *result_routes(
-                    aggregator.read,
+                    readings.read,
                     aggregator.selection,
                     registry,
                     aggregator.settings.limits.samples,
                 ),
                 json_route("/v1/status", status.document),
-                history_route(aggregator),
                 reset_route(aggregator.reset_reference),
-                *pages.routes(aggregator, snapshots, is_fleet=True),
+                *PageRoutes(readings, snapshots, status).routes,
                 Route("/v1/events", _takes_no_events, methods=["POST"]),
             ]
         )

@@ -12,6 +12,7 @@ from monitor.fleet import wire
 from monitor.fleet.aggregator import Aggregator, Merge
 from monitor.fleet.deduplication import Membership, Partition
 from monitor.outputs.exposition import Families
+from monitor.server.page.readings import Ingestion
 from monitor.server.routes import MAX_AGE, status_of
 from monitor.server.sidecar_status import add_store
 
@@ -19,14 +20,23 @@ _LISTED = 20  # partitions in one sentence
 
 
 class FleetStatus(Collector):
+    flow = None
+
     def __init__(self, aggregator: Aggregator) -> None:
         self._aggregator = aggregator
 
+    def ingestion(self) -> Ingestion:
+        merge = self._aggregator.merge
+        sources = [*map(row_of, merge.memberships), *_source_rows(merge)]
+        return Ingestion(sources, [], self._aggregator.failure)
+
+    def schema(self, model: str) -> None:
+        """Each member reads its own events."""
+
     def document(self) -> dict[str, Any]:
-        aggregator, merge = self._aggregator, self._aggregator.merge
-        store = {"bytes": aggregator.size, "failure": aggregator.failure}
-        sources: list[Any] = [*map(row_of, merge.memberships), *_source_rows(merge)]
-        return status_of(aggregator.read(MAX_AGE), sources, rejections=[]) | {"store": store}
+        aggregator, (sources, rejections, failure) = self._aggregator, self.ingestion()
+        store = {"bytes": aggregator.size, "failure": failure}
+        return status_of(aggregator.read(MAX_AGE), sources, rejections) | {"store": store}
 
     def collect(self) -> Iterable[Metric]:
         families, aggregator = Families(), self._aggregator

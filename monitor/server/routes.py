@@ -140,7 +140,6 @@ def json_response(content: Any, status: int = 200) -> Response:
 def status_of(
     current: LiveResults, sources: list[SourceStatus], rejections: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    """What the live page reads."""
     counters, arrivals = current.counters, current.counters.last_arrival
     seen = {each["model"]: each["seen"] for each in current.results if not each["segment"]}
     models = {

@@ -10,15 +10,17 @@ from typing import Protocol
 from prometheus_client import CollectorRegistry
 
 from monitor.engine.durable import DurableEngine
-from monitor.engine.live import LiveEngine
+from monitor.engine.label_flow import FlowingEngine
 from monitor.fleet import export
 from monitor.fleet.deduplication import refuse_foreign_partitions
-from monitor.server import lifecycle, pages
+from monitor.server import lifecycle
 from monitor.server.feeder import Feeder
 from monitor.server.http.front import Site
 from monitor.server.http.uploads import Uploads
 from monitor.server.ingest import Ingestor
 from monitor.server.lifecycle import prepare_for_threads
+from monitor.server.page.readings import Readings
+from monitor.server.page.routes import PageRoutes
 from monitor.server.rejected import RejectedLog
 from monitor.server.routes import (
     forget_route,
@@ -41,31 +43,38 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings, on_listening: Callable[[str], None] | None = None) -> None:
     """Runs until SIGTERM or SIGINT. `on_listening` is given the sidecar's URL."""
     prepare_for_threads()
-    live = LiveEngine(settings, ReferenceFiles(settings.for_serving()).of)
+    live = FlowingEngine(settings, ReferenceFiles(settings.for_serving()).of)
     lifecycle.run(settings, partial(_sidecar, live, open_sources(live.settings)), on_listening)
 
 
 @contextmanager
 def _sidecar(
-    live: LiveEngine, sources: list[Source], registry: CollectorRegistry
+    live: FlowingEngine, sources: list[Source], registry: CollectorRegistry
 ) -> Iterator[Site]:
     with closing(DurableEngine(live)) as durable, ExitStack() as running:
         refuse_foreign_partitions(durable.position_keys(), live.settings)
         rejected = RejectedLog(live.settings.data_dir, live.clock)
         snapshots, ingestor = SnapshotScheduler(live), Ingestor(durable, rejected)
         feeders = [Feeder(source, durable, rejected) for source in sources]
-        status = Status(durable, feeders, rejected)
+        status, readings = Status(durable, feeders, rejected, live.flow), Readings(live)
+        readings.log.keep_only(live.engine.validator.classes.__contains__)
+        page = PageRoutes(readings, snapshots, status)
+
+        def forget(model: str) -> None:
+            durable.forget(model)
+            page.forget(model)
+
         registry.register(snapshots)
         registry.register(status)
         routes = [
             *result_routes(
-                live.read, live.engine.selection, registry, live.settings.limits.samples
+                readings.read, live.engine.selection, registry, live.settings.limits.samples
             ),
             json_route("/v1/status", status.document),
-            *pages.routes(live, snapshots),
+            *page.routes,
             reset_route(live.reset_reference),
             mistakes_route(live),
-            forget_route(durable.forget),
+            forget_route(forget),
             *ingestor.parcels.routes(),
             *export.routes(live, status.sources),
         ]

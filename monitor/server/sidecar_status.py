@@ -9,8 +9,10 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from monitor.engine.durable import DurableEngine
+from monitor.engine.label_flow import LabelFlow
 from monitor.outputs.exposition import Families
 from monitor.server.feeder import Feeder
+from monitor.server.page.readings import Ingestion
 from monitor.server.rejected import RejectedLog
 from monitor.server.routes import MAX_AGE, status_of
 from monitor.settings import Settings
@@ -19,12 +21,19 @@ from monitor.sources.live.source import SourceStatus
 
 class Status(Collector):
     def __init__(
-        self, durable: DurableEngine, feeders: list[Feeder], rejected: RejectedLog
+        self, durable: DurableEngine, feeders: list[Feeder], rejected: RejectedLog, flow: LabelFlow
     ) -> None:
+        self.flow = flow
         self._durable, self._feeders, self._rejected = durable, feeders, rejected
 
     def sources(self) -> list[SourceStatus]:
         return [status for feeder in self._feeders for status in feeder.statuses()]
+
+    def ingestion(self) -> Ingestion:
+        return Ingestion(self.sources(), self._rejected.recent(), self._durable.failure)
+
+    def schema(self, model: str) -> dict[str, Any] | None:
+        return self._durable.live.schemas().get(model)
 
     def document(self) -> dict[str, Any]:
         durable = self._durable

@@ -19,6 +19,7 @@ HEADLINES = tuple(TITLES)
 TOP = HEADLINES[:3]  # where there is little room
 OVERALL = (*TOP, "accuracy")  # to set models or segments against each other
 PER_CLASS = tuple(name for name in HEADLINES if name != "accuracy")
+AVERAGED = ("roc_auc", "f1", "precision", "recall")  # over the classes, without a positive one
 
 # Metrics that only a model with so many classes has.
 FEWEST_CLASSES = {"top_3_accuracy": 4, "top_5_accuracy": 6, "confidence_auc": 3}

@@ -50,6 +50,7 @@ class FoldsSection(TypedDict):
     source: str  # what the folds are, in words
     folds: list[FoldCurve]
     mean: MeanCurve
+    field: NotRequired[str]  # where they are a column's values, and no mere stretches of events
 
 
 # "threshold", and at each of those "mcc", "f1" and a key such as "f2" for each beta.

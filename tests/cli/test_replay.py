@@ -8,6 +8,7 @@ import polars
 import pytest
 from pytest import approx
 
+from tests.support.figures import columns, rows
 from tests.support.processes import EVALMON
 from tests.support.streams import flat, random_stream
 
@@ -18,6 +19,26 @@ def test_one_window_reads_like_a_classification_report(evalmon, log_file):
     lines = [line.split() for line in evalmon("replay", log_file(EVENTS)).out.splitlines()]
     assert ["1", "0.5000", "0.5000", "0.5000", "0.0000", "0.7500", "0.8333", "2"] in lines
     assert lines[-2:] == [["0", "1", "1"], ["1", "1", "1"]]
+
+
+def test_the_table_leads_with_the_headlines_and_leaves_the_long_list_to_a_flag(evalmon, log_file):
+    events = [{"label": y, "prediction": "fraud"} for y in ("fraud", "legit")]
+    out = evalmon("replay", log := log_file(events)).out
+    assert out.splitlines()[3].startswith("roc_auc") and "recall (macro)" in out
+    assert "not watched" in out and "kappa" not in out
+    assert "kappa" in evalmon("replay", log, "--all-metrics").out
+
+
+@pytest.mark.parametrize(("seed", "power"), [(0, 1), (1, 1), (2, 1e-6), (3, 30), (4, -1e-7)])
+def test_a_printed_threshold_makes_the_same_cut(evalmon, log_file, seed, power):
+    made, flags = columns(300, seed=seed), ["--score-type", "raw"] * (power < 0)
+    made["score"] = made["score"] ** power if power > 0 else (1 - made["score"]) * power
+    line = "replay", log_file(rows(made)), *flags
+    printed = dict(
+        row.split()[:2] for row in evalmon(*line, "--all-metrics").out.splitlines() if row
+    )
+    [result] = evalmon(*line, "--threshold", printed["best_threshold_mcc"], "--format=json").results
+    assert result["metrics"]["mcc"] == approx(result["metrics"]["best_mcc"], abs=1e-12)
 
 
 def test_many_results_read_like_a_time_series(evalmon, log_file):

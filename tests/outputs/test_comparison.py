@@ -11,6 +11,7 @@ from monitor.api.replay import replay_snapshots
 from monitor.figures.comparison import draw_comparison
 from monitor.figures.drawing import draw
 from tests.support.browser import PHONE, chromium, load_images, scrolls_sideways, visit
+from tests.support.printing import assert_every_row_is_printed
 from tests.support.two_models import shops, two_models, without
 
 ODD = "<b>$a&b$</b>"
@@ -76,9 +77,10 @@ def test_the_reports_show_all_three_and_keep_names_as_text(evalmon, log, log_fil
     with chromium() as browser:
         page = visit(browser, (tmp_path / "replay/index.html").as_uri(), **PHONE)
         assert f"{estimate['metrics']['roc_auc']:.3f}" in page.inner_text(".estimated .tile")
-        assert page.inner_text("tr:has(.failing:text('worse')) td") == f"shop={ODD}"
+        assert page.inner_text("tr:has(.bad:text('worse')) td") == f"shop={ODD}"
         other = visit(browser, (tmp_path / "two/index.html").as_uri(), **PHONE)
         assert other.inner_text(".verdict") == comparison["verdict"]
-        assert comparison["better"] == ODD and load_images(other) == ["Two models compared"]
+        assert comparison["better"] == ODD and load_images(other) == ["Both ROC curves"]
+        assert_every_row_is_printed((tmp_path / "two/index.html").read_text(), other.pdf(), 3)
         for each in (page, other):
             assert not (each.errors or each.locator("b").count() or scrolls_sideways(each))

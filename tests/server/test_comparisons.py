@@ -52,10 +52,11 @@ def test_json_prometheus_and_the_page_agree_after_a_kill(sidecar):
         page = visit(browser, running.url, **PHONE)
         page.click(".card:has-text('a&b')")
         estimate = running.value("evalmon_estimated_roc_auc", model=ODD)
-        expect(page.locator("#estimate .tile").first).to_contain_text(f"{estimate:.3f}")
-        expect(page.locator("#segments tbody tr").first).to_contain_text(f"shop = {ODD}worse")
-        expect(page.locator("#comparisons .verdict")).to_have_text(comparison["verdict"])
-        assert page.locator("#comparisons polyline.a").bounding_box()["width"] > 200
+        expect(page.locator(".estimate .tile").first).to_contain_text(f"{estimate:.3f}")
+        expect(page.locator(".segments tbody tr").first).to_contain_text(f"shop={ODD}worse")
+        expect(page.locator(".comparison .verdict")).to_have_text(comparison["verdict"])
+        page.locator(".comparison img").scroll_into_view_if_needed()
+        page.locator(".comparison img").evaluate("image => image.decode()")
         assert not (page.errors or page.locator("main b").count() or scrolls_sideways(page))
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from tests.support.alerts import BROKEN, HEALTHY
 from tests.support.alerts import rows as event_rows
-from tests.support.browser import chromium, load_images, visit
+from tests.support.browser import chromium, load_images, page_with, visit
 from tests.support.kafka import Cluster
 from tests.support.needs import program
 from tests.support.processes import eventually, free_port
@@ -82,7 +82,7 @@ def test_the_page_shows_the_whole_and_each_member(sidecar, fleet, tmp_path):
     with chromium() as browser:
         page = visit(browser, aggregator.url)
         assert load_images(page)
-        text, top = page.inner_text("main"), page.inner_text("section:not(:empty)")
+        text, top = page.inner_text("main"), page.inner_text("#notices")
     assert page.errors == []
     assert f"{members[1].url} is stale; no response" in top and members[0].url not in top
     for words in ("1000-per-member", "600", members[0].url, "stale; no response"):
@@ -91,12 +91,8 @@ def test_the_page_shows_the_whole_and_each_member(sidecar, fleet, tmp_path):
 
 def test_the_page_of_an_empty_fleet_asks_for_no_events(sidecar, fleet):
     aggregator = fleet(sidecar().url)
-    with chromium() as browser:
-        page = visit(browser, aggregator.url)
-        assert "No member has" in page.inner_text("#firstSteps")
-        assert "curl" not in page.inner_text("main")
-        assert page.locator(".notice").count() == 0
-    assert page.errors == []
+    html = page_with(aggregator, "No member has")
+    assert "curl" not in html and 'class="notice' not in html
 
 
 def test_the_token_aliases_restarts_and_copies(sidecar, fleet, tmp_path):

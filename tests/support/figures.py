@@ -43,6 +43,18 @@ def declining(events=12_000):
     return rows(columns(events, skill=2.5)) + rows(columns(events // 4, seed=1, skill=0.3))
 
 
+def month(fallen=range(19, 24), share=0.2, a_day=1500, start="2027-06-01", days=30):
+    """Five countries. On the days of `fallen`, counted from 0, the scores of BR are random."""
+    count, random = days * a_day, np.random.default_rng(1)
+    made, day = columns(count, skill=2.2), np.arange(count) // a_day
+    country = random.choice(list("ABCD"), count).astype("U2")
+    country[random.random(count) < share] = "BR"
+    is_broken = (country == "BR") & np.isin(day, fallen)
+    made["score"][is_broken] = random.permutation(made["score"][is_broken])
+    seconds = np.arange(count) * 86400 // a_day
+    return made | {"country": country, "time": np.datetime64(start, "s").astype(int) + seconds}
+
+
 def snapshot_from(log, **settings):
     [snapshot] = replay_snapshots(log, **settings)
     return snapshot

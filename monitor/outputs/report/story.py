@@ -1,13 +1,13 @@
 """What a report remembers of a replay, in memory that does not grow with the results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from monitor.engine.core import Engine
 from monitor.engine.view import View
 from monitor.events.names import natural_order
-from monitor.outputs.segment_table import SegmentTable, ranked_tables
+from monitor.outputs.segment_table import SegmentTable, Told, ranked_tables
 from monitor.outputs.snapshot.document import evaluated_window, snapshot_of
 from monitor.outputs.snapshot.estimates import (
     MOST_ESTIMATES,
@@ -17,6 +17,7 @@ from monitor.outputs.snapshot.estimates import (
 )
 from monitor.outputs.snapshot.folds import Fold, fold_of, mean_over
 from monitor.outputs.snapshot.timeline import timeline_of
+from monitor.outputs.version_table import version_rows
 from monitor.settings import Settings
 from monitor.stats.alert_status import DRIFT, AlertEvent
 from monitor.stats.result import Result
@@ -98,15 +99,21 @@ class Stories:
                 self._stories[key] = Story(view, result)
             self._stories[key].add(view, result)
         for field, value in result["segment"].items():
-            self._segments.setdefault(key, {})[field, value] = result
-            if field.casefold() == self._fold_field:
+            if field.casefold() != self._fold_field:
+                self._segments.setdefault(key, {})[field, value] = result
+            else:
                 views = self._fold_views.setdefault(key, {})
                 if value in views or len(views) < _MOST_FOLDS:
                     views[value] = view
 
-    def segments(self, story: Story) -> SegmentTable | None:
+    def segments(self, story: Story, told: Told = ()) -> SegmentTable | None:
         own = self._segments.get((story.result["model"], story.result["window"]), {})
-        return next(ranked_tables([story.result, *own.values()]), None)
+        return next(ranked_tables([story.result, *own.values()], told), None)
+
+    def versions(self, story: Story) -> list[list[str]]:
+        own = self._segments.get((story.result["model"], story.result["window"]), {})
+        results = [result for result in own.values() if "version" in result]
+        return version_rows(results) if results else []
 
     def snapshot(self, story: Story, alerts: Sequence[AlertEvent], engine: Engine) -> Snapshot:
         """Of the story's last window, with the timeline and the folds of the whole replay."""
@@ -114,14 +121,19 @@ class Stories:
         view = replace(story.view, reference=series.watch.usual_events if series.watch else None)
         timeline = timeline_of(replace(view, history=series.history), engine.selection)
         views = self._fold_views.get((model, story.result["window"]), {})
-        field = self._settings.figure.fold_field
-        column = [fold_of(f"{field} {v}", views[v]) for v in sorted(views, key=natural_order)]
-        which = "the first " * (len(views) == _MOST_FOLDS)
         own_alerts = (event for event in alerts if event["model"] == model and not event["segment"])
         return snapshot_of(
             evaluated_window(view, self._settings),
             alerts=[event for event in own_alerts if event["alert"] != DRIFT],
             timeline=with_estimates(timeline, story.estimates()),
-            folds=mean_over(column, f"A curve for each of {which}{len(views)} values of {field}")
-            or story.folds(),
+            folds=folds_of_column(self._settings.figure.fold_field, views) or story.folds(),
         )
+
+
+def folds_of_column(field: str, views: Mapping[str, View]) -> FoldsSection | None:
+    """`views` are by the column's value."""
+    values = sorted(views, key=natural_order)[:_MOST_FOLDS]
+    which = "the first " * (len(values) == _MOST_FOLDS)
+    column = [fold_of(f"{field} {value}", views[value]) for value in values]
+    folds = mean_over(column, f"The folds are {which}{len(values)} values of {field}")
+    return folds and folds | {"field": field}

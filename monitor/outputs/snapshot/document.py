@@ -38,26 +38,43 @@ def snapshot_of(
     folds: FoldsSection | None = None,
 ) -> Snapshot:
     """`timeline` and `folds` come from outside the window. Its own slices are the default folds."""
-    view = window.view
-    snapshot: Snapshot = {
-        "format": FORMAT_VERSION,
-        "taken": None if taken is None else format_time(taken),
-        "score_type": view.settings.score_type,
-        "colours": list(view.classes.order),  # a class's code never changes
-        "result": window.result,
-        "alerts": list(alerts[-MOST_ALERTS:]),
-        "timeline": timeline if timeline and timeline["seen"] else None,
-        "roc": ranking.roc(window),
-        "pairs": pairs.pairs(window),
-        "folds": folds or slices(view, window.settings.figure.folds),
-        "thresholds": thresholds.thresholds(window),
-        "precision_recall": ranking.precision_recall(window),
-        "reliability": ranking.reliability(window),
-        "reference": ranking.reference(window),
-        "figures": [],
-    }
+    view, snapshot = window.view, bare_snapshot(window)
+    snapshot["taken"] = None if taken is None else format_time(taken)
+    snapshot["alerts"] = list(alerts[-MOST_ALERTS:])
+    snapshot["timeline"] = timeline if timeline and timeline["seen"] else None
+    snapshot["pairs"] = pairs.pairs(window)
+    snapshot["folds"] = folds or slices(view, window.settings.figure.folds)
+    snapshot["thresholds"] = thresholds.thresholds(window)
+    snapshot["precision_recall"] = ranking.precision_recall(window)
+    snapshot["reliability"] = ranking.reliability(window)
     if view.wrong:
         snapshot["mistakes"] = view.mistakes()
+    return _with_figures(snapshot)
+
+
+def bare_snapshot(window: EvaluatedWindow, with_roc: bool = True) -> Snapshot:
+    """The result, and the ROC with its reference."""
+    snapshot: Snapshot = {
+        "format": FORMAT_VERSION,
+        "taken": None,
+        "score_type": window.view.settings.score_type,
+        "colours": list(window.view.classes.order),  # a class's code never changes
+        "result": window.result,
+        "alerts": [],
+        "timeline": None,
+        "roc": ranking.roc(window) if with_roc else None,
+        "pairs": None,
+        "folds": None,
+        "thresholds": None,
+        "precision_recall": None,
+        "reliability": None,
+        "reference": ranking.reference(window) if with_roc else None,
+        "figures": [],
+    }
+    return _with_figures(snapshot)
+
+
+def _with_figures(snapshot: Snapshot) -> Snapshot:
     snapshot["figures"] = [kind.name for kind in figures_of(snapshot)]
     return snapshot
 

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -16,6 +17,7 @@ from prometheus_client.registry import Collector
 
 from monitor.engine.evaluator import LiveSource
 from monitor.engine.view import View
+from monitor.figures.sheets import Sheet
 from monitor.outputs.snapshot.document import MOST_ALERTS
 from monitor.server.snapshots import jobs
 from monitor.server.snapshots.past import WindowPast
@@ -26,11 +28,16 @@ from monitor.stats.alert_status import AlertEvent
 from monitor.stats.catalog import selection_of
 from monitor.units import SECOND
 
+if TYPE_CHECKING:
+    from monitor.outputs.pages.pictures import Picture
+
 log = logging.getLogger(__name__)
 
+_UNDRAWN = "the figure could not be drawn; the sidecar's log says why"
 _NICENESS = 10
-_LONGEST_CALL = 600.0  # seconds, as are the next three
+_LONGEST_CALL = 600.0  # seconds, as are the next four
 _LONGEST_DRAWING = 120.0
+_WHILE_LOOKED_AT = 20.0  # that the process stays which draws for a page
 _PAUSE = 1.0  # between rounds, so that a burst of alerts shares one
 _LEAST_DRAWING = 30.0
 # Shares of the period: for each snapshot's first figure, and for all the others.
@@ -46,7 +53,7 @@ class SnapshotScheduler(Collector):
         self._settings = live.settings
         self._every = live.settings.snapshot.every / SECOND
         self.store = SnapshotStore(live.settings.data_dir.absolute() / "snapshots")
-        self._worker, self._on_request = Worker(_NICENESS), Worker(_NICENESS)
+        self._worker, self._on_request = Worker(_NICENESS), Worker(_NICENESS, _WHILE_LOOKED_AT)
         self._fingerprints: dict[Key, object] = {}  # as of each window's last snapshot
         self._undrawn: dict[Key, tuple[SnapshotEntry, list[str]]] = {}
         self._alerts = dict[Key, list[AlertEvent]]()  # those that no snapshot holds yet
@@ -89,7 +96,14 @@ class SnapshotScheduler(Collector):
         with self._counting_failure(f"figure {name} of {entry.path}"):
             self._on_request.call(jobs.draw, folder, name, options, seconds=_LONGEST_DRAWING)
             return self.store.measure(entry)
-        raise WorkError("the figure could not be drawn; the sidecar's log says why")
+        raise WorkError(_UNDRAWN)
+
+    def drawn(self, picture: "Picture", sheet: Sheet) -> bytes:
+        """A figure of the page. Raises WorkError."""
+        with self._counting_failure(f"the page's figure {picture.title!r}"):
+            arguments = sheet, *picture.arguments
+            return self._on_request.call(picture.function, *arguments, seconds=_LONGEST_DRAWING)
+        raise WorkError(_UNDRAWN)
 
     def collect(self) -> Iterable[Metric]:
         yield CounterMetricFamily("evalmon_snapshots", "Snapshots taken", self._taken)

@@ -8,11 +8,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from monitor.files import DATA_FILE, folder_name
+from monitor.units import format_time
 
 LATEST = "latest"
 
@@ -33,6 +35,17 @@ class SnapshotEntry(Struct, eq=False):
     def path(self) -> str:
         stamp = (_EPOCH + timedelta(microseconds=self.taken)).strftime(_STAMP)
         return f"{_place(self.key)}/{stamp}-{self.reason}"
+
+    @property
+    def listed(self) -> dict[str, Any]:
+        return {
+            "model": self.key[0],
+            "window": self.key[1],
+            "taken": format_time(self.taken),
+            "reason": self.reason,
+            "bytes": self.size,
+            "path": self.path,
+        }
 
 
 class _Names(msgspec.Struct):
@@ -104,6 +117,11 @@ class SnapshotStore:
         with self._lock:
             entries = self._entries.get(place, {})
             return next(reversed(entries.values()), None) if name == LATEST else entries.get(name)
+
+    def of_window(self, key: Key) -> list[SnapshotEntry]:
+        """Oldest first."""
+        with self._lock:
+            return list(self._entries.get(_place(key), {}).values())
 
     def entries(self) -> list[SnapshotEntry]:
         """Oldest first."""

@@ -40,7 +40,7 @@ class Worker:
                 self._rest()  # it was killed while idle
             process = self._running()
             assert process.stdin and process.stdout
-            overdue, begun = _after(seconds, process.kill), time.monotonic()
+            begun, overdue = time.monotonic(), _after(seconds, process.kill)
             try:
                 pickle.dump((function, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
                 process.stdin.flush()

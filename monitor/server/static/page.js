@@ -1,132 +1,145 @@
-// Reads the sidecar again and again, and shows each section.
+// Asks for the page again and again, and changes what differs. The server renders all of it.
 
-import { comparisons, estimate, segments } from "./analyses.js";
-import { patch, tag } from "./dom.js";
-import { absentees, ingestion } from "./ingestion.js";
-import { cards, firstSteps } from "./models.js";
-import { link } from "./show.js";
-import { figures } from "./snapshots.js";
-import { checks, floors, metrics } from "./window.js";
+const PERIOD = 2000; // ms, as are the next three
+const WHILE_PENDING = 400;
+const PATIENCE = 20_000;
+const OLD = 30_000;
 
-// In order. A section is a function from the state to its content, or to nothing.
-const SECTIONS = [
-  absentees, firstSteps, cards, metrics, checks, floors, estimate, segments, comparisons, figures,
-  ingestion,
-];
-
-const PERIOD = 2000; // ms, as are the next two
-const PATIENCE = 60_000;
-const BETWEEN_REQUESTS = 30_000;
-const URGENCY = { degraded: 4, withheld: 2 };
-
-// Not the document's own address, which may hold a password that fetch refuses.
-const base = new URL(".", location.origin + location.pathname).href;
-const requested = new Map();
-let readings, shown;
 let turn = 0;
+let timer, heard, trouble;
 
-async function call(path, query = {}, method = "GET") {
-  const url = `${base}${path}?${new URLSearchParams(query)}`;
-  const response = await fetch(url, { method, signal: AbortSignal.timeout(PATIENCE) });
-  if (!response.ok) throw new Error(`${path} answered ${response.status}`);
-  return response.json();
-}
+const main = () => document.querySelector("main");
 
-function modelsOf({ results, status }) {
-  const whole = ({ segment }) => !Object.keys(segment).length;
-  const byModel = Map.groupBy(results.filter(whole), ({ model }) => model);
-  const known = new Map(Object.entries(status.models));
-  const models = [...new Set([...known.keys(), ...byModel.keys()])].map((name) => {
-    const own = known.get(name) ?? {};
-    const alerts = status.alerts.find((each) => each.model === name && whole(each));
-    const idle = byModel.has(name) ? "unwatched" : "unlabelled";
-    const health = own.withheld ? "withheld" : (alerts?.state ?? idle);
-    const floors = status.floors.filter((each) => each.model === name);
-    const isBelow = floors.some(({ state }) => state === "below");
-    const drift = status.drift.find((each) => each.model === name && each.state === "firing");
-    const results = byModel.get(name) ?? [];
-    return { name, results, status: own, alerts, health, floors, isBelow, drift };
+/** Unlike fetch, this takes an address with a password, and parses without running anything. */
+function request(method, address) {
+  return new Promise((resolve, reject) => {
+    const call = new XMLHttpRequest();
+    call.open(method, address);
+    call.responseType = "document";
+    call.timeout = PATIENCE;
+    call.onload = () => (call.status < 300 ? resolve(call.response) : reject(`status ${call.status}`));
+    call.onerror = () => reject("no connection");
+    call.ontimeout = () => reject("it takes too long");
+    call.send();
   });
-  const urgency = ({ health, isBelow, drift }) => (URGENCY[health] ?? 0) + (isBelow || !!drift);
-  return models.sort((a, b) => urgency(b) - urgency(a) || a.name.localeCompare(b.name));
 }
 
-/** The readings, what the address chooses among them, and that window's snapshots. */
-async function stateOf(choice) {
-  const models = modelsOf(readings);
-  const named = (wanted) => models.find(({ name }) => name === wanted);
-  const model = named(choice.get("model")) ?? named(shown?.model?.name) ?? models[0];
-  const result = model?.results.find((own) => own.window === choice.get("window"));
-  const state = { ...readings, base, models, model, result: result ?? model?.results[0] };
-  if (!state.result) return state;
-  state.listed = await call("v1/snapshots", { model: model.name, window: state.result.window });
-  state.entry = state.listed.find(({ taken }) => taken === choice.get("taken")) ?? state.listed[0];
-  if (!state.entry) {
-    const waited = Date.now() - (requested.get(model.name) ?? 0);
-    if (state.result.events && waited > BETWEEN_REQUESTS) await take(model.name);
-  } else if (state.entry.path === shown?.entry?.path && shown.snapshot) {
-    state.snapshot = shown.snapshot;
-  } else {
-    // It may have been removed since it was listed.
-    state.snapshot = await call(`v1/snapshots/${state.entry.path}/snapshot.json`).catch(() => null);
+/** Focus, scrolling, open details and images stay. What has another id or `data-of` is made anew. */
+function patch(shown, wanted) {
+  const kind = (node) => [node.nodeName, node.id, node.dataset?.of].join();
+  if (kind(shown) !== kind(wanted)) return shown.replaceWith(wanted);
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    if (shown.data !== wanted.data) shown.data = wanted.data;
+    return;
   }
-  return state;
+  if (shown.matches("select:focus") && shown.value === wanted.value) return; // its list may be open
+  for (const name of new Set([...shown.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    const value = wanted.getAttribute(name);
+    if (name === "open" || value === shown.getAttribute(name)) continue;
+    if (value === null) shown.removeAttribute(name);
+    else shown.setAttribute(name, value);
+  }
+  const chosen = wanted.selectedIndex;
+  let next = shown.firstChild;
+  for (const node of [...wanted.childNodes]) {
+    const twin = node.id && [...shown.children].find(({ id }) => id === node.id);
+    while (twin && next && next !== twin) next = removed(next);
+    if (!next || (!twin && (node.id || next.id))) shown.insertBefore(node, next);
+    else {
+      const own = next;
+      next = next.nextSibling;
+      patch(own, node);
+    }
+  }
+  while (next) next = removed(next);
+  if (chosen !== shown.selectedIndex) shown.selectedIndex = chosen;
 }
 
-function take(model) {
-  requested.set(model, Date.now());
-  return call("v1/snapshots", { model }, "POST");
+/** Returns the one after it. */
+function removed(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
 }
 
-async function show() {
-  const own = ++turn;
-  const state = await stateOf(new URLSearchParams(location.hash.slice(1)));
-  if (own !== turn) return; // something else was chosen meanwhile
-  shown = state;
-  const sections = SECTIONS.map((section) => tag("section", { id: section.name }, section(state)));
-  patch(document.querySelector("main"), tag("main", sections));
-  const degraded = state.models.filter(({ health }) => health === "degraded").length;
-  document.title = degraded ? `(${degraded} degraded) evalmon` : "evalmon";
+/** The age is by the server's clock, and the time since its answer by this one's. */
+function showAge() {
+  const { taken, age } = main().dataset;
+  const old = Number(age) * 1000 + performance.now() - heard;
+  const ago = old < 90_000 ? `${Math.round(old / 1000)} s` : `${Math.round(old / 60_000)} min`;
+  const said = [
+    trouble && `No answer from the sidecar (${trouble}). Trying again.`,
+    taken && `Numbers of ${taken}, ${ago} old`,
+  ];
+  document.getElementById("age").textContent = said.filter(Boolean).join(" ");
+  document.body.classList.toggle("old", Boolean(trouble) || old > OLD);
 }
 
-function say(words, isTrouble) {
-  Object.assign(document.getElementById("pulse"), {
-    textContent: words,
-    className: isTrouble ? "failing" : "muted",
-  });
-  document.body.classList.toggle("stale", isTrouble);
-}
-
-function complain(error) {
-  say(`No answer from the sidecar (${error.message}). Trying again.`, true);
+function arrived() {
+  heard = performance.now();
+  const { address } = main().dataset;
+  if (address && address !== location.search) history.replaceState(null, "", address + location.hash);
+  // Only the browser knows the address behind a proxy.
+  const base = new URL(".", location.origin + location.pathname);
+  document.getElementById("base")?.replaceChildren(base.href);
+  for (const image of document.images) {
+    if (image.complete && image.currentSrc && !image.naturalWidth) image.src = image.getAttribute("src");
+  }
 }
 
 async function refresh() {
-  const begun = Date.now();
+  const own = ++turn;
+  clearTimeout(timer);
+  if (document.hidden) return;
   try {
-    if (!document.hidden || !readings) {
-      const paths = ["v1/results", "v1/status", "v1/segments", "v1/comparisons"];
-      const [about, results, status, worst, compared] = await Promise.all(
-        ["static/about.json", ...paths].map((path) => call(path)),
-      );
-      readings = { about, results, status, worst, compared };
-      await show();
-      say(`${status.version} · live`, false);
-    }
-  } catch (error) {
-    complain(error);
+    const page = await request("GET", `./${location.search}`);
+    if (own !== turn) return; // something else was chosen meanwhile
+    document.title = page.title;
+    patch(main(), page.querySelector("main"));
+    trouble = null;
+    arrived();
+  } catch (why) {
+    if (own !== turn) return;
+    trouble = why;
   }
-  // An open page must not keep a sidecar with large windows busy.
-  setTimeout(refresh, Math.min(Math.max(PERIOD, 5 * (Date.now() - begun)), PATIENCE));
+  rest();
 }
 
-addEventListener("hashchange", () => readings && show().catch(complain));
-addEventListener("change", ({ target }) => (location.hash = target.value));
-addEventListener("click", ({ target }) => {
-  if (target.matches("button[value]")) location.hash = target.value;
-  if (target.matches("button[name=take]")) {
-    location.hash = link({ model: shown.model.name, window: shown.result.window });
-    take(shown.model.name).catch(complain);
+function rest() {
+  showAge();
+  timer = setTimeout(refresh, "pending" in main().dataset && !trouble ? WHILE_PENDING : PERIOD);
+}
+
+function go(address) {
+  history.pushState(null, "", address);
+  return refresh();
+}
+
+addEventListener("click", async (event) => {
+  const { target, ctrlKey, metaKey, shiftKey } = event;
+  const address = target.closest("article a[href^='?']")?.getAttribute("href");
+  if (address && !(ctrlKey || metaKey || shiftKey)) {
+    event.preventDefault();
+    await go(address);
+    if (target.closest("svg")) document.getElementById("period")?.scrollIntoView({ block: "nearest" });
+  } else if (target.dataset.post) {
+    await request("POST", target.dataset.post).catch((why) => (trouble = why));
+    go(target.value);
   }
 });
-refresh();
+addEventListener("change", ({ target }) => target.matches("select") && go(target.value));
+addEventListener("input", ({ target }) => {
+  if (target.name !== "q") return;
+  history.replaceState(null, "", `?${new URLSearchParams({ q: target.value })}`);
+  refresh();
+});
+addEventListener("popstate", refresh);
+document.addEventListener("visibilitychange", refresh);
+setInterval(showAge, 1000);
+
+// Release 0.1.0 had the choice in the fragment, and links to that are still about.
+if (location.hash.includes("=")) location.replace(`?${location.hash.slice(1)}`);
+else {
+  arrived();
+  rest();
+}

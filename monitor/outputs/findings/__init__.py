@@ -1,0 +1,1 @@
+"""What there is to say of a model: its falls, who accounts for them, and how it is now."""
