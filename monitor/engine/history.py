@@ -160,7 +160,7 @@ class History:
         """Moves the horizon, and says whether `compact` would now drop anything."""
         self.horizon = horizon
         ends = chain((each.times[1] for each in self.periods), self.recent.times)
-        is_late = any(NO_TIME < each.times[1] < horizon for each in self.new)
+        is_late = any(NO_TIME < time < horizon for each in self.new for time in each.times)
         return is_late or next((time for time in ends if time != NO_TIME), horizon) < horizon
 
     def coarsen(self) -> None:

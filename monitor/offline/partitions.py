@@ -6,6 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
+from io import BufferedWriter
 from itertools import accumulate, pairwise
 from typing import Generic, NamedTuple, TypeVar
 
@@ -114,7 +115,8 @@ class _Spill:
     """The file has no name and ends with the process, so nobody else writes what is unpickled."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile("w+b", MIB, prefix="evalmon-")  # noqa: SIM115
+        self._file = tempfile.TemporaryFile("w+b", 0, prefix="evalmon-")  # noqa: SIM115
+        self._writer = BufferedWriter(self._file, MIB)  # reads would only waste a buffer
         self._lock, self._end = threading.Lock(), 0
 
     def write(self, rows: Rows) -> list[int]:
@@ -122,22 +124,22 @@ class _Spill:
         are apart, so that they need not be copied out of it. No write may follow a read."""
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(rows, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
-        sizes = [self._file.write(pickled), *(self._file.write(each.raw()) for each in arrays)]
+        sizes = [self._writer.write(pickled), *(self._writer.write(each.raw()) for each in arrays)]
         bounds = list(accumulate(sizes, initial=self._end))
         self._end = bounds[-1]
         return bounds
 
     def read(self, bounds: list[int]) -> Rows:
         first = bounds[0]
-        with self._lock:  # past the buffer, which would read ahead into other parts
-            self._file.flush()
-            self._file.raw.seek(first)
-            data = memoryview(self._file.raw.read(bounds[-1] - first))
+        with self._lock:
+            self._writer.flush()
+            self._file.seek(first)
+            data = memoryview(self._file.read(bounds[-1] - first))
         pickled, *arrays = (data[start - first : stop - first] for start, stop in pairwise(bounds))
         return pickle.loads(pickled, buffers=arrays)  # type: ignore[no-any-return]
 
     def __del__(self) -> None:
-        self._file.close()
+        self._writer.close()
 
 
 def _loaded(pieces: list[_Piece[Key]]) -> dict[Key, list[Rows]]:
