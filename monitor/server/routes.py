@@ -18,6 +18,7 @@ from starlette.routing import BaseRoute, Route
 
 from monitor.engine.evaluator import LiveResults, LiveSource
 from monitor.engine.forgetting import NoSuchModel
+from monitor.engine.history_query import MOST_CELLS
 from monitor.engine.mistakes_query import mistakes_of
 from monitor.errors import InputError, did_you_mean
 from monitor.events.rejections import quote
@@ -51,14 +52,18 @@ def result_routes(
             wanted = parameters(request.query_params, ("model", "window"))
         except InputError as error:
             return json_response({"error": str(error)}, 400)
-        chosen = read(MAX_AGE).results
+        chosen = (current := read(MAX_AGE)).results
         for key in sorted(wanted):
             known = dict.fromkeys(str(each.get(key)) for each in chosen)
             if not (chosen := [each for each in chosen if each.get(key) == wanted[key]]):
                 hint = did_you_mean(wanted[key], known) if known else ""
                 message = f"{key}: {quote(wanted[key])} has no results. {hint}"
                 return json_response({"error": message.strip()}, 404)
-        return json_response(chosen)
+        fits = (
+            sum(len(each["classes"]) ** 2 for each in chosen if not each["segment"]) <= MOST_CELLS
+        )
+        whole = current.with_matrices(chosen) if fits else chosen
+        return json_response([msgspec.Raw(msgspec.json.encode(each)) for each in whole])
 
     return [Route("/metrics", metrics), Route("/v1/results", results)]
 
