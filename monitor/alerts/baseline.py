@@ -46,7 +46,7 @@ _LEAST_FREEDOM, _FREEDOM_IN_A_DAY = 10, 14
 _PRIOR_DAYS, _YOUNG_DAYS = 4, 28
 _UNTIMED_DAY = 600  # events
 _TRIAL = 15 * MINUTE
-_SURE = 3.0  # standard deviations, for the level that an early past has proven
+_SURE, _PROVING_DAYS = 3.0, 14  # standard deviations and days, for what an early past has proven
 
 
 class Baseline(Struct, frozen=True, dict=True):
@@ -273,7 +273,11 @@ def _proven(
     firsts = timeline.counts.between(np.zeros_like(rows), rows)
     values, (sampling, _) = metrics.values(firsts), metrics.cumulants(firsts)
     spread = np.sqrt(sampling + 4 * values * (1 - values) * variance[long_enough])
-    return np.asarray(np.fmax.reduce(values - _SURE * spread))
+    proven = values - _SURE * spread
+    if per_day:  # a part that is mostly a burst or two has only their luck
+        days = np.array([timeline.effective_days(stop) for stop in rows])
+        proven[days < np.minimum(sizes[long_enough] / per_day / 2, _PROVING_DAYS)] = np.nan
+    return np.asarray(np.fmax.reduce(proven))
 
 
 def _prior(level: Floats, days: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Array, Bools, Ints
+from monitor.arrays import Array, Bools, Ints, run_starts
 from monitor.stats.binned import BinnedCounts, Edges
 from monitor.units import DAY, NO_TIME
 
@@ -45,6 +45,12 @@ class Timeline(Struct, frozen=True):
             return None
         gaps = np.diff(self.last[timed], prepend=self.first[timed][0]).clip(0)
         return float(gaps.clip(max=max(DAY, 8 * np.quantile(gaps, 0.75))).sum() / DAY)
+
+    def effective_days(self, stop: int) -> float:
+        """Kish's (1965) count of the days of the rows before `stop`: sum(n)^2 / sum(n^2)."""
+        days = run_starts(self.first[:stop] // DAY)
+        events = np.diff(self.positions[np.append(days, stop)]).astype(float)
+        return float(events.sum() ** 2 / (events**2).sum())
 
     def only(self, rows: Array) -> "Timeline":
         """With the gaps closed."""

@@ -11,8 +11,11 @@ from benchmarks.alert_simulation import BASE, firings
 from benchmarks.alert_streams import Model, separation
 from benchmarks.alert_traffic import backtest, episodes
 from benchmarks.traffic import Stream, Traffic
+from monitor.alerts.baseline import fit
+from monitor.alerts.metrics import WatchedMetrics
 from monitor.units import DAY, HOUR, SECOND
 from tests.support.alerts import Watching, stream
+from tests.support.figures import month
 
 DAILY = Traffic(1000, 60, auc=0.9, hourly=0.02, daily=0.01)
 
@@ -112,6 +115,22 @@ def test_a_slow_decline_does_not_become_usual():
     traffic = Traffic(2000, 0, auc=0.9, daily=0.005)
     *_, last = backtest(days(traffic, day, 1, fall=0.1 * day / 300)[0] for day in range(300))
     assert last["state"] == "firing" and last["seen"] < 200 * 2000
+
+
+def test_a_lucky_burst_on_the_first_day_proves_no_level():
+    quiet, history = Traffic(100, 0, auc=0.8, share=0.5), Watching(alerting=False)
+    events = joined(days(replace(quiet, per_day=1100, auc=0.99), 0, 1) + days(quiet, 1, 200))
+    [series] = history.feed(events).live.engine.series.values()
+    series.history.settle()
+    timeline = series.history.timeline(0, len(events), 32)
+    baseline = fit(WatchedMetrics, timeline, None, series.settings.alert, share=1.0)
+    assert baseline.usual[0, 0] == approx(roc_auc_score(events.label, events.scores), abs=0.01)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.3])
+def test_a_lucky_hour_does_not_end_a_fault_of_five_days(share):
+    made = month(share=share)
+    assert len(episodes(Stream(made["time"] * SECOND, made["label"], made["score"]))) == 1
 
 
 def test_a_young_history_says_that_it_sees_only_large_falls():
