@@ -28,7 +28,7 @@ from monitor.units import Clock, format_time
 
 _QUICK = 0.05  # seconds; results that cost less are never served stale
 _MARGIN = 1.5  # on how long the next evaluation will take
-_MOST_IN_LISTS = 9999  # classes; a larger matrix is kept as its cells that are not zero
+_MOST_IN_LISTS = 100  # classes; a larger matrix is kept as its cells that are not zero
 _A_VALUE, _A_CELL = 150, 16  # bytes, the first with its share of the intervals
 _FAILED = "evalmon failed to evaluate this window. See its log."
 
