@@ -128,7 +128,7 @@ class Engine:
         history = watch = reference = None
         if alerts or (self._with_history(key) and self.settings.history.keep != 0):
             recent = RECENT // _SEGMENTS_FEWER if key.segment else RECENT
-            history = History(classes.now, settings.score_type, recent)
+            history = History(classes.now, settings.score_type, recent, self._is_live)
             watch = Watch(key, history, classes, alerts, file, versions) if alerts else None
         if self.settings.estimate and not key.segment:
             if file and classes.is_binary:

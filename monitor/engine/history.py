@@ -46,7 +46,11 @@ class History:
     """
 
     def __init__(
-        self, classes: Callable[[], ClassList], score_type: str, most_recent: int = RECENT
+        self,
+        classes: Callable[[], ClassList],
+        score_type: str,
+        most_recent: int = RECENT,
+        is_live: bool = False,
     ) -> None:
         self.periods: list[CompactedBlock] = []
         self.recent = Block(_NO_EVENTS)  # none is earlier than a period
@@ -57,6 +61,7 @@ class History:
         # many labels were corrected.
         self.on_revision: Callable[[Ints, Ints | None, int], None] = _unheard
         self._classes, self._score_type, self._most_recent = classes, score_type, most_recent
+        self._is_live = is_live
         self.new: list[Block] = []
         self.unsettled = 0  # events and corrections that only `settle` will put in their places
         self.corrections: list[Batch] = []
@@ -77,12 +82,15 @@ class History:
 
     @property
     def is_flooded(self) -> bool:
-        """Whether all the single events are of one second. Then more are worth waiting for, since
-        a look and a compaction cost much the same for few as for many."""
+        """Whether more events are worth waiting for, since a look and a compaction cost much the
+        same for few as for many. That is so if all the single ones are of one second, or if a live
+        backlog comes out of order, as from a topic's partitions. A backtest must not see ahead."""
         blocks = [each for each in (self.recent, *self.new) if len(each)]
         times = [time for each in blocks for time in each.times] or [NO_TIME]
+        is_backlog = self._is_live and self.unsettled >= A_STEP // 2
+        is_late = is_backlog and any(each.times[0] < self.latest for each in self.new)
         return (
-            NO_TIME < min(times) > max(times) - SECOND
+            (is_late or NO_TIME < min(times) > max(times) - SECOND)
             and sum(map(len, blocks)) < _FLOOD_EVENTS
             and sum(each.size for each in blocks) < _FLOOD_SCORES
         )

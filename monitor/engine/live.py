@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 # Splitting a batch costs by the segment, so segments get their events in bulk, or when read.
 _UNSPLIT_BYTES, _A_BATCH = 4 * MIB, 2 * KIB  # of all models; and besides a batch's columns
+_A_FLOOD = 1 << 15  # events since the alerts last looked
 _MOST_READERS = 256  # of sources, each with what its times have shown
 
 
@@ -54,6 +56,8 @@ class LiveEngine:
         self.drift = Drift(self.settings, self.engine.validator.classes)
         self.counters = Counters()
         self.lock = threading.RLock()
+        # Seconds, if someone calls `watch` that often. Readers of a flood then leave it to them.
+        self.watched_every = 0.0
         self.on_alert: list[Callable[[AlertEvent], None]] = []  # called under the lock
         self.on_reset: list[Callable[[], None]] = []
         floors = LiveFloors(self.settings, self.engine.selection, clock)
@@ -61,6 +65,7 @@ class LiveEngine:
         self._unsplit: dict[str, list[Batch]] = defaultdict(list)
         self._unsplit_bytes = 0
         self.engine.memory.others = self._other_memory
+        self._unwatched, self._watched_at = 0, -np.inf
         self._reader = lru_cache(_MOST_READERS)(self._new_reader)
 
     def ingest(self, table: Table, arrivals: Ints | None = None) -> ValidationResult:
@@ -149,6 +154,7 @@ class LiveEngine:
             for model, batch in changes.batches:
                 self.engine.validator.observe(model, batch)
                 self._add(model, batch, changes.now)
+                self._unwatched += len(batch)
                 self.comparisons.observe(model, batch)
             for model, batch in changes.predictions.items() if self.settings.estimate else ():
                 self.engine.add(
@@ -168,6 +174,7 @@ class LiveEngine:
                 if series.watch and series.watch.is_due:
                     series.look()
             self.drift.look()
+            self._unwatched, self._watched_at = 0, time.monotonic()
 
     def tidy(self) -> None:
         """Brings every series up to now, and drops the segments that have been idle for long."""
@@ -189,7 +196,9 @@ class LiveEngine:
             self.drift.expire(now - (self.settings.history.keep or 0))
             doubts = map(self.doubt, models := self.engine.validator.classes)
             self.counters.doubts = {m: why for m, why in zip(models, doubts, strict=True) if why}
-            self.watch()
+            is_recent = time.monotonic() - self._watched_at < self.watched_every
+            if not is_recent or self._unwatched < _A_FLOOD:
+                self.watch()
 
     def doubt(self, model: str) -> str | None:
         """Why the model's labelled events may not mean what they seem to."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.arrays import ranges, run_starts
+from monitor.arrays import Ints, is_among, order_by, ranges, run_starts
 from monitor.engine.history import History
 from monitor.engine.periods import Resolution
 from monitor.events.batch import Batch
@@ -18,6 +18,7 @@ from monitor.units import NO_TIME, SECOND
 MOST_CLASSES = 100  # the later ones count as one more
 _COARSENESS = 2  # a quarter of what a labelled history keeps
 _ALL = 1024  # of a second's predictions; after those, the n-th has the chance _ALL / n
+_SECONDS = 600
 _KEPT = np.append(np.arange(_ALL), _ALL * np.exp(np.arange(16 * _ALL) / _ALL)).astype(np.int64)
 
 
@@ -49,21 +50,30 @@ class Thinning:
     """A distribution needs only some of a flood. Which are kept does not depend on the batching."""
 
     def __init__(self) -> None:
-        self._second, self._count = NO_TIME, 0  # of the last run of predictions in one second
+        # The latest seconds, and their predictions so far. A topic's partitions take turns in them.
+        self._seconds: Ints = np.array([NO_TIME])
+        self._counts: Ints = np.zeros(1, np.int64)
 
     def rows(self, batch: Batch) -> np.ndarray | slice:
         times = batch.moments()
-        seconds = times // SECOND
-        starts = run_starts(seconds)
-        lengths, before = np.append(starts[1:], len(batch)) - starts, np.zeros_like(starts)
-        before[0] = self._count * (seconds[0] == self._second)
-        self._second, self._count = int(seconds[-1]), int(before[-1] + lengths[-1])
+        order = order_by(seconds := times // SECOND)
+        starts = run_starts(seconds := seconds.take(order))
+        seconds, lengths = seconds.take(starts), np.append(starts[1:], len(batch)) - starts
+        places = self._seconds.searchsorted(seconds).clip(max=len(self._seconds) - 1)
+        before = self._counts.take(places) * (self._seconds.take(places) == seconds)
+        self._remember(seconds[-_SECONDS:], (before + lengths)[-_SECONDS:])
         if (before + lengths).max() <= _ALL or times[-1] == NO_TIME:
             return slice(None)
         first, stop = _KEPT.searchsorted([before, before + lengths])
-        return np.asarray(
-            _KEPT[ranges(first, stop - first)] + (starts - before).repeat(stop - first)
-        )
+        kept = _KEPT[ranges(first, stop - first)] + (starts - before).repeat(stop - first)
+        return np.sort(order.take(kept))
+
+    def _remember(self, seconds: Ints, counts: Ints) -> None:
+        others = ~is_among(self._seconds, seconds)
+        seconds = np.concatenate([self._seconds[others], seconds])
+        latest = seconds.argsort(kind="stable")[-_SECONDS:]
+        self._seconds = seconds.take(latest)
+        self._counts = np.concatenate([self._counts[others], counts]).take(latest)
 
 
 class PredictionHistory(History):

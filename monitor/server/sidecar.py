@@ -39,6 +39,8 @@ from monitor.store.database import StoreUnavailable
 
 log = logging.getLogger(__name__)
 
+_UPKEEP_SECONDS = 1.0
+
 
 def serve(settings: Settings, on_listening: Callable[[str], None] | None = None) -> None:
     """Runs until SIGTERM or SIGINT. `on_listening` is given the sidecar's URL."""
@@ -95,13 +97,14 @@ class _Upkeep(threading.Thread):
     def __init__(self, durable: DurableEngine) -> None:
         super().__init__(name="upkeep")
         self._durable, self._stopping = durable, threading.Event()
+        durable.live.watched_every = _UPKEEP_SECONDS
 
     def stop(self) -> None:
         self._stopping.set()
         self.join()
 
     def run(self) -> None:
-        while not self._stopping.wait(1):
+        while not self._stopping.wait(_UPKEEP_SECONDS):
             try:
                 self._durable.maintain()
             except StoreUnavailable as error:

@@ -223,6 +223,14 @@ def test_what_fires_does_not_depend_on_the_batching():
     assert [e["seen"] for e in whole.events] == approx([e["seen"] for e in cut.events], abs=64)
 
 
+def test_a_fault_at_the_end_of_a_backlog_that_comes_out_of_order_fires_at_the_next_reading():
+    traffic = Traffic(4000, 0, auc=0.9)
+    backlog = joined(days(traffic, 0, 24) + days(traffic, 24, 1, fall=0.3))
+    partitions = np.arange(len(backlog)) % 4
+    watching = Watching().feed(backlog[partitions.argsort(kind="stable")])
+    assert (watching.status["state"], watching.states) == ("degraded", ["firing"])
+
+
 def test_independent_events_without_times():
     steady = [firings(stream((BASE, 100_000), seed=seed), 2) for seed in range(8)]
     assert steady == [[]] * 8

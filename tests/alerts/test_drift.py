@@ -179,6 +179,9 @@ def test_a_flood_is_thinned_whatever_the_batching():
 
     assert kept(700) == kept(len(batch)) == sorted(set(kept(9999)))
     assert len(kept(700)) == approx(3 * 1024 * (1 + np.log(100_000 / 1024)), rel=0.01)
+    count = len(kept(700))
+    batch = batch[np.arange(len(batch)).reshape(3, -1, 500).swapaxes(0, 1).ravel()]
+    assert len(kept(700)) == len(kept(len(batch))) == count  # as partitions would take turns
 
 
 def test_histories_keep_to_their_share_of_the_memory():

@@ -89,11 +89,10 @@ def _advanced(
     batch: list[Message], stamps: Ints, before: Mapping[int, Bookmark]
 ) -> tuple[dict[int, Bookmark], Bools]:
     """The bookmarks after these messages, and which of them have yet to count."""
-    offsets = np.fromiter(map(Message.offset, batch), np.int64)
     bookmarks, is_new = {}, np.ones(len(batch), dtype=bool)
     for partition, chosen in Categorical.of(list(map(Message.partition, batch))).groups():
         mark, rows = before[partition], np.arange(len(batch))[chosen]
-        if (np.diff(offsets[rows], prepend=mark.offset - 1) > 0).all():
+        if _follow(batch, rows, mark.offset):
             mark = mark.after(batch[rows[-1]], int(stamps[rows].max()))
         else:
             for row in rows.tolist():
@@ -101,6 +100,15 @@ def _advanced(
                 mark = mark.after(batch[row], int(stamps[row])) if is_new[row] else mark
         bookmarks[partition] = mark
     return bookmarks, is_new
+
+
+def _follow(batch: list[Message], rows: Ints, start: int) -> bool:
+    """Whether these messages' offsets ascend from `start`. As a rule, their ends tell."""
+    first, last = (cast(int, batch[row].offset()) for row in (rows[0], rows[-1]))
+    if first == start and last - first == len(rows) - 1:
+        return True
+    offsets = np.fromiter(map(Message.offset, map(batch.__getitem__, rows.tolist())), np.int64)
+    return bool((np.diff(offsets, prepend=start - 1) > 0).all())
 
 
 def _epoch(message: Message) -> int:
