@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from benchmarks.harness import EVALMON, Row, run
 from benchmarks.inputs import Shape
 from benchmarks.traffic import Traffic
 from monitor.units import DAY
-from tests.support.browser import page_with
 from tests.support.processes import Sidecar, eventually
 
 _EVENTS = 1_000_000
@@ -81,8 +81,8 @@ def _page() -> Iterator[Row]:
         sidecar = Sidecar(Path(folder), "--snapshot-every", "1d")
         try:
             for model in range(30):
-                body = log.with_columns(model=pl.lit(f"m{model}")).write_csv().encode()
-                assert sidecar.post(body, {"Content-Type": "text/csv"}).status == 200
+                for part in log.with_columns(model=pl.lit(f"m{model}")).iter_slices(30_000):
+                    assert sidecar.post(part.write_ndjson().encode()).status == 200
             events = cycle(
                 {"model": f"m{n % 30}", "label": n % 7 % 2, "score": 0.4} for n in range(210)
             )
@@ -98,7 +98,8 @@ def _page() -> Iterator[Row]:
                 2.0,
             )
             opened = _during(work)
-            whole = _timed(lambda: page_with(sidecar, "in the last year", "?model=m29&range=1y"))
+            chosen = partial(sidecar.get, "/?model=m29&range=1y")
+            whole = _timed(lambda: eventually(lambda: b"in the last year" in chosen().body))
         finally:
             sidecar.stop(signal.SIGKILL)
     of = "a year of 30 models"
@@ -113,9 +114,9 @@ def _page() -> Iterator[Row]:
             note=note,
         )
     yield Row(f"live page, until a newly chosen year is told, {of}", whole * 1000, unit="ms")
-    idle, busy = (np.percentile(own["ingestion"], 99) * 1000 for own in (closed, opened))
-    title = f"99th percentile of ingestion with three pages open, {of}"
-    yield Row(title, busy, idle, "without", "ms", target="over 0.5x")
+    for share, name in ((50, "median"), (99, "99th percentile")):
+        idle, busy = (np.percentile(own["ingestion"], share) * 1000 for own in (closed, opened))
+        yield Row(f"{name} of ingestion with three pages open, {of}", busy, idle, "without", "ms")
 
 
 def _during(

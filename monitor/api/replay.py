@@ -151,7 +151,7 @@ def _first_fields(one: Any, settings: Settings) -> Iterable[str]:
 
 def _name_of(one: Any) -> str:
     """Never its events."""
-    return os.fspath(one) if isinstance(one, str | PathLike) else f"<{type(one).__name__}>"
+    return os.fspath(one) if isinstance(one, str | PathLike) else f"<a {type(one).__name__}>"
 
 
 def _tables(logs: Sequence[Any], settings: Settings) -> Iterator[ParsedTable]:

@@ -58,7 +58,7 @@ class TimeAxis:
         axes.set_xlim(self.limits[0], self.limits[1])
         most = max(int(inches / _A_LABEL), 4)
         if self.is_timed:
-            locator = dates.AutoDateLocator(minticks=2, maxticks=most + 2)  # type: ignore[no-untyped-call]
+            locator = dates.AutoDateLocator(minticks=most // 2 - (most > 4), maxticks=most + 2)  # type: ignore[no-untyped-call]
             ticks = locator.tick_values(*map(_moment, self.limits))  # type: ignore[no-untyped-call]
             ticks = _apart(ticks, self.limits, np.ptp(self.limits) * 0.3 / inches)
             axes.set_xticks(ticks, _labels(list(map(_moment, ticks))))

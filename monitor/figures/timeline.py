@@ -50,7 +50,7 @@ def plot(layout: FigureLayout, data: TimelineSection, alerts: Sequence[AlertEven
     layout.ceiling, marks, every = TOP + 0.2, Marks(), []
     for row, name in enumerate(shown, 1):
         axes = layout.axes(left, TOP + 0.25 - row * high, right - left, high - _HEADING)
-        _metric(axes, axis, data, name, marks, layout.sheet.is_of_page)
+        _metric(axes, axis, data, name, marks, int((right - left) * 12.5) * layout.sheet.is_of_page)
         _falls(axes, axis, data, name, marks)
         for alert in alerts:
             if (at := axis.place(alert["seen"], alert["time"])) >= axis.limits[0]:
@@ -75,8 +75,9 @@ def plot(layout: FigureLayout, data: TimelineSection, alerts: Sequence[AlertEven
 
 
 def _metric(
-    axes: Axes, axis: TimeAxis, data: TimelineSection, name: str, marks: Marks, is_brief: bool
+    axes: Axes, axis: TimeAxis, data: TimelineSection, name: str, marks: Marks, room: int
 ) -> None:
+    """A page gives the title so much `room`, and has the last value itself."""
     own, x = data["metrics"][name], axis.with_gaps(axis.middles)
     values, low, top = (axis.with_gaps(own[part]) for part in ("value", "low", "high"))
     if not np.isnan(low).all():
@@ -86,9 +87,9 @@ def _metric(
     if not np.isnan(estimates := axis.with_gaps(own["estimated"])).all():
         marks |= {"measured": measured, "estimated": _line(axes, x, estimates, **_ESTIMATED)}
         title += f"; estimated {_last(own['estimated'])}"
-    axes.set_title(short(title_of(name), 40) if is_brief else title, y=1, pad=3)
+    axes.set_title(short(title_of(name), room) if room else title, y=1, pad=3)
     axes.margins(y=0.1)
-    axes.locator_params(axis="y", nbins=5 if is_brief else 4)
+    axes.locator_params(axis="y", nbins=5 if room else 4)
     if usual := data.get("usual", {}).get(name):
         marks["usual range"] = axes.axhspan(*usual, color=CALM, alpha=0.14, linewidth=0)
         lowest, highest = axes.get_ylim()

@@ -90,22 +90,21 @@ def thin(x: Floats, *heights: Floats, most: int) -> Ints:
         return np.arange(len(x))
     places = _candidates(x, heights)
     x, y = x[places], np.array([height[places] for height in heights])
-    kept = np.zeros(len(x), dtype=bool)
-    kept[[0, -1]] = True
-    while (room := most - np.count_nonzero(kept)) > 0:
-        corners = np.flatnonzero(kept)
-        line = np.minimum(kept.cumsum() - 1, len(corners) - 2)
-        left, right = corners[line], corners[line + 1]
-        width = x[right] - x[left]
-        straight = y[:, left] + ratio(x - x[left], width, 0.0) * (y[:, right] - y[:, left])
-        gap = np.abs(y - straight).max(axis=0) * (width > 0)
-        widest = np.maximum.reduceat(gap, corners[:-1])
-        far = np.flatnonzero((gap == widest[line]) & (gap > max(TOLERANCE, widest.max() / 3)))
-        if not len(far):
+    corners = np.array([0, len(x) - 1])
+    while (room := most - len(corners)) > 0:
+        starts, lengths = corners[:-1], corners[1:] - corners[:-1]
+        left, low = x[starts], y[:, starts]
+        width = x[corners[1:]] - left
+        along = (x[:-1] - left.repeat(lengths)) / np.where(width > 0, width, 1).repeat(lengths)
+        straight = (y[:, corners[1:]] - low).repeat(lengths, axis=1) * along
+        gap = np.abs(y[:, :-1] - low.repeat(lengths, axis=1) - straight).max(axis=0)
+        widest = np.maximum.reduceat(gap, starts) * (width > 0)
+        if not len(lines := np.flatnonzero(widest > max(TOLERANCE, widest.max() / 3))):
             break
-        far = far[np.unique(line[far], return_index=True)[1]]
-        kept[far[np.argsort(-gap[far])[:room]]] = True
-    return places[kept]
+        lines = lines[np.argsort(-widest[lines])[:room]]
+        peaks = np.flatnonzero(gap == widest.repeat(lengths))
+        corners = np.sort(np.append(corners, peaks[peaks.searchsorted(starts[lines])]))
+    return places[corners]
 
 
 def _candidates(x: Floats, heights: tuple[Floats, ...]) -> Ints:

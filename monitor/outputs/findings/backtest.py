@@ -31,7 +31,10 @@ class ReplayFindings(dict[str, Finding]):
         segments = [view for view in self.segments(model) if not self.is_fold(view)]
         chronicle = chronicle_of(series.view(Span("all")), segments, alerts)
         concerns = [*_of_falls(chronicle), *_of_floors(alerts), *_of_drift(alerts)]
-        self[model] = Finding(ranked([*concerns, self._of_watch(model, chronicle)]), chronicle)
+        watch = self._of_watch(model)
+        concerns = ranked([*concerns, watch])
+        is_news = watch not in concerns and not (chronicle and chronicle.falls)  # beside the others
+        self[model] = Finding([*concerns, *[watch] * is_news], chronicle)
         return self[model]
 
     def sentences(self, model: str) -> list[str]:
@@ -46,7 +49,7 @@ class ReplayFindings(dict[str, Finding]):
         [(field, _)] = segment.series.segment
         return field.casefold() == self._engine.settings.figure.fold_field.casefold()
 
-    def _of_watch(self, model: str, chronicle: Chronicle | None) -> Concern:
+    def _of_watch(self, model: str) -> Concern:
         if not (watch := self._engine.series[SeriesKey(model)].watch):
             cause = "Its alerts are turned off, so the lack of any says nothing."
             return Concern(Tone.PLAIN, "not watched", "Nothing was watched", cause)

@@ -31,6 +31,8 @@ def in_histories(fall: Fall, views: Iterable[View], fields: Sequence[str]) -> li
             is_during &= len(events.segments) > (place := fields.index(field))
             if is_during.any():
                 is_during &= events.segments[place].apply(value.__eq__, bool)
+        if fall.measure.code is not None:
+            is_during &= events.label == fall.measure.code
         parts += filter(len, [events[is_during & (positions >= covered)]])
         covered = history.end
     if not parts:
@@ -54,8 +56,9 @@ def with_ids(fall: Fall, model: View) -> list[Mistake]:
 
 def among(fall: Fall, mistakes: Iterable[Mistake]) -> list[Mistake]:
     def is_of_fall(mistake: Mistake) -> bool:
-        time, segment = mistake["time"], dict(fall.view.series.segment)
+        time, segment, code = mistake["time"], dict(fall.view.series.segment), fall.measure.code
         is_during = time is not None and fall.during.begin <= instant_of(time) < fall.during.end
-        return is_during and segment.items() <= mistake["segments"].items()
+        is_of_class = code is None or mistake["label"] == fall.view.classes.names[code]
+        return is_during and is_of_class and segment.items() <= mistake["segments"].items()
 
     return list(filter(is_of_fall, mistakes))[:MOST_MISTAKES]

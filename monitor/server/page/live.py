@@ -38,7 +38,7 @@ class LivePage:
         self._readings, self._live, self._process = readings, readings.live, process
         self._refreshing = RepeatedWork[LiveResults](MAX_AGE / 2)
         self._models = ModelPages(self._live, scheduler, process.schema)
-        self.figures = PageFigures(scheduler)
+        self.figures, self._was_visited = PageFigures(scheduler), False
 
     def clear(self) -> None:
         for each in (self._refreshing, self._models.details, self.figures):
@@ -54,7 +54,11 @@ class LivePage:
 
     def _page(self, choice: PageChoice, request: Request) -> str:
         deadline, settings = time.monotonic() + _PATIENCE, self._live.settings
-        _, has_failed = self._refreshing.get((), lambda: self._readings.read(MAX_AGE), deadline)
+        has_failed = False
+        # The first visit has the templates to compile, and so makes do with a scrape's numbers.
+        if self._was_visited or not self._readings.recent():
+            _, has_failed = self._refreshing.get((), lambda: self._readings.read(MAX_AGE), deadline)
+        is_first, self._was_visited = not self._was_visited, True
         reading, now, ingestion = (
             self._readings.recent(),
             self._live.clock(),
@@ -83,7 +87,7 @@ class LivePage:
             age=(now - reading.taken) / SECOND if reading else 0,
             now=now,
             address=choice.link() if card else "",
-            is_pending=bool(is_waiting or not (reading or has_failed)),
+            is_pending=bool(is_first or is_waiting or not (reading or has_failed)),
             notices=[*(("warn", words) for words in unknown), *_notices(ingestion)],
             cards=cards,
             query=choice.q or "",

@@ -5,9 +5,10 @@ import math
 import shutil
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -40,6 +41,8 @@ _LONGEST_DRAWING = 120.0
 _WHILE_LOOKED_AT = 20.0  # that the process stays which draws for a page
 _PAUSE = 1.0  # between rounds, so that a burst of alerts shares one
 _LEAST_DRAWING = 30.0
+# At shutdown, a second process helps with many snapshots; with small ones only, to spare memory.
+_MANY, _SMALL = 50, 50_000  # snapshots, and events
 # Shares of the period: for each snapshot's first figure, and for all the others.
 _FIRST_SHARE, _OTHERS_SHARE = 0.5, 0.1
 
@@ -167,16 +170,25 @@ class SnapshotScheduler(Collector):
         ]
         # If time runs out, it is on the largest windows that nobody asked for.
         due.sort(key=lambda entry: (entry.key[0] not in wanted, views[entry.key].contents.events))
-        for done, entry in enumerate(due):
-            if self._stopping.is_set():
-                return
-            if (seconds := _left(deadline)) <= 0:
-                log.warning("no time left for %d snapshots (snapshot.grace)", len(due) - done)
-                return
-            with self._counting_failure(f"snapshot {entry.path}"):
-                self._take(entry, views[entry.key], seconds)
+        waiting = deque(due)
 
-    def _take(self, entry: SnapshotEntry, view: View, seconds: float) -> None:
+        def take(worker: Worker, most_events: float = math.inf) -> None:
+            while not self._stopping.is_set() and (seconds := _left(deadline)) > 0:
+                with self._lock:
+                    if not waiting or views[waiting[0].key].contents.events > most_events:
+                        return
+                    entry = waiting.popleft()
+                with self._counting_failure(f"snapshot {entry.path}"):
+                    self._take(entry, views[entry.key], worker, seconds)
+
+        with ThreadPoolExecutor(1) as thread, closing(Worker(niceness=0)) as second:
+            if deadline < math.inf and len(due) > _MANY:
+                thread.submit(take, second, _SMALL)
+            take(self._worker)
+        if waiting and not self._stopping.is_set():
+            log.warning("no time left for %d snapshots (snapshot.grace)", len(waiting))
+
+    def _take(self, entry: SnapshotEntry, view: View, worker: Worker, seconds: float) -> None:
         key, previous = entry.key, self.store.newest(entry.key)
         if previous:  # names must sort, even if the clock is set back
             entry.taken = max(entry.taken, previous.taken + 1)
@@ -187,7 +199,7 @@ class SnapshotScheduler(Collector):
         view = view if entry.reason == "alert" else replace(view, wrong=None)
         try:
             arguments = view, self._settings, entry.taken, lately, folder, before
-            figures = self._worker.call(jobs.take, *arguments, seconds=seconds)
+            figures = worker.call(jobs.take, *arguments, seconds=seconds)
         except WorkError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
