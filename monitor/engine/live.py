@@ -58,6 +58,7 @@ class LiveEngine:
         self.lock = threading.RLock()
         # Seconds, if someone calls `watch` that often. Readers of a flood then leave it to them.
         self.watched_every = 0.0
+        self.is_stopping = False  # so its grace is not spent on looks that the next start makes
         self.on_alert: list[Callable[[AlertEvent], None]] = []  # called under the lock
         self.on_reset: list[Callable[[], None]] = []
         floors = LiveFloors(self.settings, self.engine.selection, clock)
@@ -169,6 +170,8 @@ class LiveEngine:
 
     def watch(self) -> None:
         """Has the alerts look at what is new, as reading does too."""
+        if self.is_stopping:
+            return
         with self.lock:
             for series in self.engine.series.values():
                 if series.watch and series.watch.is_due:

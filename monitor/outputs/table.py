@@ -46,9 +46,9 @@ def write_table(
         out.write("\n\n\n".join(reports) + "\n")
     else:
         out.writelines(line + "\n" for line in _series(first, rest))
-        for model in dict.fromkeys(result["model"] for result in last.values()) if findings else ():
-            assert findings
-            out.write(f"\nModel {printable(model)}\n{paragraphs(findings(model))}\n")
+        if findings:
+            for model in dict.fromkeys(result["model"] for result in last.values()):
+                out.write(f"\nModel {printable(model)}\n{paragraphs(findings(model))}\n")
     for tables in (version_tables, segment_tables):
         out.writelines(f"\n\n{table}\n" for table in tables(list(last.values())))
 

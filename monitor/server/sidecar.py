@@ -85,6 +85,7 @@ def _sidecar(
         for worker in workers:
             worker.start()
             running.callback(worker.stop)
+        running.callback(setattr, live, "is_stopping", True)
         yield Site(routes, {"/v1/events": Uploads(live.settings, ingestor.submit)})
 
 

@@ -104,7 +104,7 @@ def thin(x: Floats, *heights: Floats, most: int) -> Ints:
         lines = lines[np.argsort(-widest[lines])[:room]]
         peaks = np.flatnonzero(gap == widest.repeat(lengths))
         corners = np.sort(np.append(corners, peaks[peaks.searchsorted(starts[lines])]))
-    return places[corners]
+    return places.take(corners)
 
 
 def _candidates(x: Floats, heights: tuple[Floats, ...]) -> Ints:

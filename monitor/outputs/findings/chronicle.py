@@ -24,8 +24,8 @@ from monitor.outputs.findings.over_time import (
     OverTime,
     heat_row,
     in_range,
-    mark_segment,
     over_time,
+    segment_mark,
 )
 from monitor.stats.alert_status import DRIFT, FLOOR, AlertEvent
 from monitor.units import DAY, NO_TIME
@@ -93,9 +93,8 @@ def chronicle_of(
     for fall, fields in zip(falls, parts, strict=True):
         apportion(fall, list(fields.values()))
     of_segments = [each for each in of_segments if each.during.end > since]
-    for fall in of_segments if timeline else ():
-        assert timeline
-        mark_segment(timeline, fall)
+    if timeline and timeline.limits:
+        timeline.data["falls"] += map(segment_mark, of_segments)
     told.falls = _gravest_first([*falls, *of_segments])
     told.heat.sort(key=lambda row: (-row.worst.shade, row.worst.value))
     return told

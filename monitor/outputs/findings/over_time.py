@@ -21,7 +21,7 @@ from monitor.outputs.snapshot.timeline import source_of, steps_of, versions_of
 from monitor.outputs.snapshot.window import listed
 from monitor.outputs.wording import between, capitalised, date_of, several
 from monitor.settings.spans import Span
-from monitor.stats.snapshot import Stretch, TimelineSection
+from monitor.stats.snapshot import FallMark, Stretch, TimelineSection
 from monitor.units import DAY, NO_TIME, format_time
 
 SHADES = (0.02, 0.05, 0.1, 0.2, 0.3)  # how far under the usual value each begins
@@ -136,10 +136,8 @@ def _band(past: BinnedPast, measure: Measure, healthy: Bools, steps: list[Step])
     return range_of(usual.level, past.values(measure, past.of_steps(sound)))
 
 
-def mark_segment(timeline: OverTime, fall: Fall) -> None:
-    if timeline.limits:
-        mark = _stretch(fall.during)
-        timeline.data["falls"].append({**mark, "segment": fall.segment, "values": {}})
+def segment_mark(fall: Fall) -> FallMark:
+    return {**_stretch(fall.during), "segment": fall.segment, "values": {}}
 
 
 def heat_row(

@@ -17,6 +17,7 @@ from monitor.files import DATA_FILE
 from monitor.outputs.findings.backtest import ReplayFindings
 from monitor.outputs.findings.concerns import urgency
 from monitor.outputs.report.chapters import Chapter, Chapters, place_of
+from monitor.outputs.report.drawing_aside import DrawFiles, drawing_aside
 from monitor.outputs.report.file import write_page
 from monitor.outputs.report.inputs import Given, Inputs, LogCounts
 from monitor.outputs.report.story import Stories, Story
@@ -69,18 +70,21 @@ class Report:
         models = sorted(by_model, key=self._rank)
         chapters = Chapters(replay.engine, self._stories, self.findings, replay.alerts)
         try:
-            write_page(
-                index,
-                "report.html",
-                chapters=[
-                    self._chapter(chapters, by_model[model], rank < MOST_DRAWN)
-                    for rank, model in enumerate(models)
-                ],
-                events=replay.alerts,
-                floors=list(floors),
-                inputs=Inputs.of(self._given, replay.log, replay.losses()),
-                settings=self._settings,
-            )
+            with drawing_aside() as draw:
+                write_page(
+                    index,
+                    "report.html",
+                    chapters=[
+                        self._chapter(
+                            chapters, by_model[model], draw if rank < MOST_DRAWN else None
+                        )
+                        for rank, model in enumerate(models)
+                    ],
+                    events=replay.alerts,
+                    floors=list(floors),
+                    inputs=Inputs.of(self._given, replay.log, replay.losses()),
+                    settings=self._settings,
+                )
         except OSError as error:
             raise self._refusal(error) from None
         return index
@@ -96,24 +100,23 @@ class Report:
         concerns, chronicle = self.findings[model]
         return *urgency(concerns), chronicle.usual if chronicle and chronicle.usual >= 0 else 1
 
-    def _chapter(self, chapters: Chapters, stories: list[Story], is_drawn: bool) -> Chapter:
+    def _chapter(self, chapters: Chapters, stories: list[Story], draw: DrawFiles | None) -> Chapter:
         own = [view for view in self._witnesses if view.series == stories[0].view.series]
-        chapter, snapshots = chapters.of_model(stories, own, is_drawn)
+        chapter, snapshots = chapters.of_model(stories, own, is_drawn=bool(draw))
         for place, snapshot in enumerate(snapshots):
-            self._write_files(snapshot, is_drawn and place < len(stories))
+            folder = self._write_data(snapshot)
+            if draw and place < len(stories):
+                draw(snapshot, folder, self._settings.figure)
         return chapter
 
-    def _write_files(self, snapshot: Snapshot, is_drawn: bool) -> None:
-        from monitor.figures.drawing import save
-
+    def _write_data(self, snapshot: Snapshot) -> Path:
         folder = self._folder / place_of(snapshot["result"])
         folder.mkdir(parents=True, exist_ok=True)
         for kind in FIGURES:  # an earlier report's figure must not pass for this one's
             for format in IMAGE_FORMATS:
                 (folder / f"{kind.name}.{format}").unlink(missing_ok=True)
         write_snapshot(snapshot, folder / DATA_FILE)
-        for name in snapshot["figures"] if is_drawn else ():
-            save(snapshot, name, folder, self._settings.figure)
+        return folder
 
     def _refusal(self, error: OSError) -> InputError:
         return InputError(f"cannot write the report in {self._folder}: {error.strerror}")

@@ -123,7 +123,7 @@ class Stories:
         views = self._fold_views.get((model, story.result["window"]), {})
         own_alerts = (event for event in alerts if event["model"] == model and not event["segment"])
         return snapshot_of(
-            evaluated_window(view, self._settings, story.result),
+            evaluated_window(view, self._settings),
             alerts=[event for event in own_alerts if event["alert"] != DRIFT],
             timeline=with_estimates(timeline, story.estimates()),
             folds=folds_of_column(self._settings.figure.fold_field, views) or story.folds(),

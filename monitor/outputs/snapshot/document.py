@@ -16,7 +16,6 @@ from monitor.outputs.snapshot.window import EvaluatedWindow
 from monitor.settings import Settings
 from monitor.stats.alert_status import AlertEvent
 from monitor.stats.catalog import selection_of
-from monitor.stats.result import Result
 from monitor.stats.snapshot import FoldsSection, Snapshot, TimelineSection
 from monitor.units import format_time
 
@@ -24,14 +23,10 @@ FORMAT_VERSION = 1
 MOST_ALERTS = 100
 
 
-def evaluated_window(
-    view: View, settings: Settings, known: Result | None = None
-) -> EvaluatedWindow:
-    """With every metric, whatever `--metrics` says: the figures need them. The view's `known`
-    result serves if it has them."""
-    stats, selection = view.stats(), selection_of(settings, everything=True)
-    is_enough = known and known["intervals"] and list(known["metrics"]) == selection.names
-    result = known if known and is_enough else view.evaluate(selection, stats)
+def evaluated_window(view: View, settings: Settings) -> EvaluatedWindow:
+    """With every metric, whatever `--metrics` says: the figures need them."""
+    stats = view.stats()
+    result = view.evaluate(selection_of(settings, everything=True), stats)
     return EvaluatedWindow(view, stats, result, settings)
 
 

@@ -39,14 +39,16 @@ def details_of(
     alerts = list(as_of(reading.alerts.get(model, ()), statuses, format_time(reading.taken)))
     now = live.clock() // (duration // _STEPS) * (duration // _STEPS)
     chronicle = chronicle_of(whole, list(views.values()), alerts, now - duration, now)
-    falls = chronicle.falls[:TOLD_FALLS] if chronicle and live.settings.keep_mistakes else []
-    found = [_mistakes(fall, chronicle.view, live, store) for fall in falls if chronicle]
-    found += [[]] * (len(chronicle.falls[:TOLD_FALLS]) - len(found) if chronicle else 0)
+    if chronicle is None:
+        return ModelDetails(None, [], schema_of(model))
+    found = [_mistakes(fall, chronicle.view, live, store) for fall in chronicle.falls[:TOLD_FALLS]]
     return ModelDetails(chronicle, found, schema_of(model))
 
 
 def _mistakes(fall: Fall, view: View, live: LiveSource, store: SnapshotStore) -> list[Mistake]:
     """With their ids, where a window or the alert's snapshot still has enough of them."""
+    if not live.settings.keep_mistakes:
+        return []
     found = mistakes.with_ids(fall, view)
     if len(found) < mistakes.MOST_MISTAKES and fall.is_timed:
         entries = store.of_window((view.series.model, view.window.name))

@@ -3,6 +3,7 @@
 import gzip
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from starlette.requests import Request
@@ -52,42 +53,40 @@ class LivePage:
             page, headers["content-encoding"] = gzip.compress(page, 1), "gzip"
         return Response(page, 200, headers | {"vary": "accept-encoding"}, "text/html")
 
+    def _refresh(self, deadline: float) -> tuple[bool, bool]:
+        """Whether better numbers are about to come, and whether they have failed to."""
+        # The first visit has the templates to compile, and so makes do with a scrape's numbers.
+        is_first, self._was_visited = not self._was_visited, True
+        if is_first and self._readings.recent():
+            return True, False
+        outcome, has_failed = self._refreshing.get(
+            (), partial(self._readings.read, MAX_AGE), deadline
+        )
+        return not (outcome or has_failed), has_failed
+
     def _page(self, choice: PageChoice, request: Request) -> str:
         deadline, settings = time.monotonic() + _PATIENCE, self._live.settings
-        has_failed = False
-        # The first visit has the templates to compile, and so makes do with a scrape's numbers.
-        if self._was_visited or not self._readings.recent():
-            _, has_failed = self._refreshing.get((), lambda: self._readings.read(MAX_AGE), deadline)
-        is_first, self._was_visited = not self._was_visited, True
-        reading, now, ingestion = (
-            self._readings.recent(),
-            self._live.clock(),
-            self._process.ingestion(),
-        )
+        is_pending, has_failed = self._refresh(deadline)
+        reading, now = self._readings.recent(), self._live.clock()
         cards = cards_of(reading.current, self._process.flow, now) if reading else None
         unknown = ["evalmon failed to work out the numbers. See its log."] * has_failed
         card, model = _chosen(cards, choice, unknown) if cards is not None else None, None
         if card and reading:
             model = self._models.page(card, reading, choice, deadline, unknown)
             window = choice.window or (model["result"] and model["result"]["window"])
-            choice = choice._replace(
-                model=card.name, window=window, range=choice.range or model["range"]
-            )
-        troubled = sum(own.concerns[0].tone >= Tone.WARN for own in cards or ())
-        is_waiting = model and (
-            model["awaits_snapshot"] or not (model["details"] or model["failure"])
-        )
+            span = choice.range or model["range"]
+            choice = choice._replace(model=card.name, window=window, range=span)
+            is_pending |= model["awaits_snapshot"] or not (model["details"] or model["failure"])
+        ingestion = self._process.ingestion()
         return render(
             "live.html",
-            title=f"({troubled}) " * bool(troubled)
-            + (f"{card.name} · " if card else "")
-            + "evalmon",
+            title=_title(cards or [], card),
             version=VERSION,
             taken=f"{date_of(reading.taken):%H:%M:%S} UTC" if reading else "",
             age=(now - reading.taken) / SECOND if reading else 0,
             now=now,
             address=choice.link() if card else "",
-            is_pending=bool(is_first or is_waiting or not (reading or has_failed)),
+            is_pending=is_pending,
             notices=[*(("warn", words) for words in unknown), *_notices(ingestion)],
             cards=cards,
             query=choice.q or "",
@@ -106,6 +105,11 @@ class LivePage:
             period_link=lambda cell: choice.link(start=cell.ends[0], stop=cell.ends[1]),
             model_link=lambda name: PageChoice(name).link(),
         )
+
+
+def _title(cards: list[Card], chosen: Card | None) -> str:
+    troubled = sum(card.concerns[0].tone >= Tone.WARN for card in cards)
+    return f"({troubled}) " * bool(troubled) + (f"{chosen.name} · " if chosen else "") + "evalmon"
 
 
 def _chosen(cards: list[Card], choice: PageChoice, unknown: list[str]) -> Card | None:
