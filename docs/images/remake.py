@@ -1,6 +1,6 @@
 """Remakes these pictures from real runs: `python -m docs.images.remake`.
 
-All but the report's are of the demo. That needs the real streams of `benchmarks/traffic.py`.
+Most are of the demo. The report's needs the real streams of `benchmarks/traffic.py`.
 """
 
 import tempfile
@@ -14,10 +14,12 @@ from PIL import Image
 from playwright.sync_api import Browser
 
 from benchmarks.traffic import REAL
-from monitor import replay
+from monitor import compare, replay
+from monitor.figures.comparison import draw_comparison
 from tests.support.browser import chromium, visit
 from tests.support.figures import columns, rows
 from tests.support.processes import Sidecar, eventually
+from tests.support.two_models import two_models
 
 FIGURES = {"roc": "digits", "confusion": "digits", "timeline": "phishing", "reference": "phishing"}
 
@@ -77,7 +79,15 @@ def of_report(browser: Browser, folder: Path) -> None:
     photograph(browser, "report", (folder / "report/index.html").as_uri(), ".heat-map")
 
 
+def of_comparison() -> None:
+    new, old = (pl.DataFrame(own) for own in two_models(3000))
+    both = pl.concat([new.with_columns(model=pl.lit("new")), old.with_columns(model=pl.lit("old"))])
+    draw_comparison(compare("new", "old", both)).savefig(image := BytesIO(), format="png")
+    keep("comparison", image.getvalue())
+
+
 if __name__ == "__main__":
+    of_comparison()
     with tempfile.TemporaryDirectory() as made, chromium() as started:
         of_report(started, Path(made))
         of_demo(started, Path(made))

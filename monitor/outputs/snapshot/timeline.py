@@ -71,7 +71,7 @@ def versions_of(view: View) -> list[VersionStart]:
 
 
 def source_of(size: Span, steps: list[Step]) -> str:
-    is_coarser = any(step.window != size for step in steps[:-1])
+    is_coarser = any(step.window.size > size.size for step in steps[:-1])
     source = f"A point for each {size.name}" + " events" * (not size.duration)
     return source + ", or more where the history is coarser" * is_coarser
 
