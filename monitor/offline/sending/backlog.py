@@ -21,6 +21,7 @@ from monitor.events.parsed import DEFAULT_MODEL, ParsedBatch, ParsedTable
 from monitor.events.rejections import EXPLAINED, Rejected, Rejection, RejectionCounts, quote, typed
 from monitor.events.validation import Validator
 from monitor.ids import is_given
+from monitor.offline.sending.landmarks import Landmarks
 from monitor.offline.sending.rows import Outgoing, fingerprints
 from monitor.offline.sending.terms import AgreedSettings
 from monitor.stats.sparse import SparseScores
@@ -36,9 +37,11 @@ class FileRows(Struct):
     source: str
     model: str | None
     holes: list[int]  # the file's first rejected lines
+    stamp: tuple[int, int] | None  # its size and time of change, if it is on this machine
     pieces: list[tuple[int, int]] = field(default_factory=list)  # in the spool: see `Backlog`
+    landmarks: Landmarks = field(default_factory=Landmarks)
     rows: int = 0
-    latest: int = NO_TIME
+    span: tuple[int, int] | None = None  # the earliest time and the latest
     last_time: int = NO_TIME  # of the last event that had one
     has_ids: bool = False
     has_scores: bool = False
@@ -167,12 +170,17 @@ class Backlog:
         )
 
     def _add(self, source: str, model: str | None, rows: Outgoing) -> None:
-        part = self._parts.setdefault((source, model), FileRows(source, model, self._holes[source]))
-        prints = fingerprints(rows, self.score_names if rows.scores is not None else ())
+        if not (part := self._parts.get((source, model))):
+            part = FileRows(source, model, self._holes[source], _stamp(source))
+            self._parts[source, model] = part
+        names = self.score_names if rows.scores is not None else ()
+        part.landmarks.add(rows, prints := fingerprints(rows, names), names)
         rows = rows.but(time=_behind_the_last_event(rows, part))
         part.pieces.append((self._dump((prints, rows.line)), self._dump(rows)))
         part.rows += len(rows)
-        part.latest = max(part.latest, int(rows.times().max()))
+        if len(times := rows.times()[rows.times() != NO_TIME]):
+            ends = (int(times.min()), int(times.max()), *(part.span or ()))
+            part.span = min(ends), max(ends)
         part.has_ids |= rows.id is not None and bool(is_given(rows.id).any())
         part.has_scores |= rows.scores is not None or not np.isnan(rows.score).all()
         part.all_join &= bool(rows.joins.all())
@@ -188,6 +196,12 @@ class Backlog:
         # The file has no name and ends with the process, so nobody else writes what is unpickled.
         self._spool.seek(offset)
         return pickle.load(self._spool)
+
+
+def _stamp(source: str) -> tuple[int, int] | None:
+    if not os.path.isfile(source):
+        return None
+    return (told := os.stat(source)).st_size, told.st_mtime_ns
 
 
 def _behind_the_last_event(rows: Outgoing, part: FileRows) -> Ints:

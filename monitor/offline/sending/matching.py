@@ -14,13 +14,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from monitor.arrays import Array, Bools, Ints, is_among
 from monitor.errors import InputError
+from monitor.events.time_range import TimeRange
 from monitor.offline.sending.backlog import Backlog, FileRows
 from monitor.offline.sending.wire import SentRows
-from monitor.units import NO_TIME, format_time
+from monitor.units import MINUTE, format_time
 
 _RUN = 16  # rows: so many that all differ do not recur by chance
 _SAMPLES = 8  # runs, besides the first and the last
 _WORD = 2**64
+_ROUND_TIME = 15 * MINUTE  # a date is a multiple of this, in any zone
+_ANYWAY = (
+    "To replace the model's events, first run `evalmon forget`; to count every row all the same, "
+    "add --again."
+)
 
 
 class Claim(NamedTuple):
@@ -48,17 +54,20 @@ class Matcher:
 
     def __init__(self, backlog: Backlog, records: Mapping[str, SentRows]) -> None:
         self._backlog, self._free = backlog, dict(records)
-        self._by_digest, self._by_start, self._by_sample = (
+        self._by_digest, self._by_start, self._by_sample, self._by_landmark = (
             _DigestIndex((number, key) for key, own in records.items() for number in numbers(own))
             for numbers in (
                 lambda own: [own.digest],
                 lambda own: [(own.digest - own.last) % _WORD] * (own.rows > _RUN),
                 lambda own: own.samples,
+                lambda own: own.landmarks,
             )
         )
         self._holes = defaultdict(set)
-        for own in records.values():
+        self._by_stamp: dict[object, list[str]] = defaultdict(list)
+        for key, own in records.items():
             self._holes[own.file, own.model].add(own.holes)
+            self._by_stamp[own.file, own.stamp] += [key] * bool(own.stamp)
 
     def claims(self, part: FileRows) -> list[Claim]:
         claims: list[Claim] = []
@@ -74,10 +83,20 @@ class Matcher:
 
     def refuse_overlap(self, part: FileRows, claims: Sequence[Claim]) -> None:
         """Call it once every file has made its claims. Rows that are joined need no refusal."""
-        for _, sums in _runs(() if part.all_join else self._unclaimed(part, claims)):
-            for _, key in self._by_sample.find(sums):
-                if (known := self._free.get(key)) and known.model == part.model:
-                    raise InputError(_overlap(part, known))
+        if part.all_join:
+            return
+        for key in self._sharing_rows(part, claims):
+            if (known := self._free.get(key)) and known.model == part.model:
+                raise InputError(_overlap(part, known))
+        # With other flags, the rows of a file that has not changed have other fingerprints.
+        asked = TimeRange.of(self._backlog.settings)
+        for known in filter(None, map(self._free.get, self._by_stamp[part.file, part.stamp])):
+            is_apart = asked and known.span and not asked.overlaps(*known.span)
+            if known.model == part.model and not is_apart:
+                raise InputError(
+                    f"{part.source} was sent with other flags or settings, so its rows would count "
+                    f"twice. {_ANYWAY}"
+                )
 
     def record(self, part: FileRows, claims: Sequence[Claim] = ()) -> SentRows | None:
         """Of the rows that are not claimed, if there are any."""
@@ -90,11 +109,18 @@ class Matcher:
             return None
         order = (order - last * (2 * rows - 1)) % _WORD
         # Numbered rows with a label and a predicted class all differ, and yet may recur.
-        is_varied = part.has_scores or part.latest != NO_TIME
+        is_varied = part.has_scores or part.span
         samples = _samples(self._unclaimed(part, claims)) if is_varied else ()
-        latest = None if part.latest == NO_TIME else part.latest
-        holes = tuple(part.holes)
-        return SentRows(part.file, part.model, rows, digest, order, last, samples, holes, latest)
+        digests = digest, order, last, samples, part.landmarks.prints()
+        stamp = None if part.all_join else part.stamp
+        return SentRows(part.file, part.model, rows, *digests, tuple(part.holes), part.span, stamp)
+
+    def _sharing_rows(self, part: FileRows, claims: Sequence[Claim]) -> Iterator[str]:
+        """The keys of records that have some of the rows which are not claimed."""
+        for piece in self._unclaimed(part, claims):
+            yield from (key for _, key in self._by_landmark.find(piece.prints))
+        for _, sums in _runs(self._unclaimed(part, claims)):
+            yield from (key for _, key in self._by_sample.find(sums))
 
     def _matches(
         self, part: FileRows, claims: Sequence[Claim], holes: tuple[int, ...]
@@ -131,7 +157,9 @@ def _is_same(part: FileRows, known: SentRows, is_in_order: bool, is_torn: bool) 
         return is_same_file and is_in_order and bool(known.samples)
     if known.samples:
         return is_in_order or known.progress is None
-    return is_in_order and (is_same_file or part.has_ids or part.latest != NO_TIME)
+    # A few rows with only a date and classes recur from one shop's file to the next.
+    is_dated = known.span and (part.has_scores or known.rows >= _RUN or known.span[1] % _ROUND_TIME)
+    return is_in_order and bool(is_same_file or part.has_ids or is_dated)
 
 
 class _DigestIndex:
@@ -174,14 +202,22 @@ def _samples(pieces: Iterable[_Unclaimed]) -> tuple[int, ...]:
 
 
 def _overlap(part: FileRows, known: SentRows) -> str:
-    earlier = "an earlier version of it" if known.file == part.file else known.file
-    later = "put them in a file of their own"
-    if known.progress:
-        later = f"first finish the interrupted send of {known.file}, as it was then"
-    elif known.latest is not None:
-        later = f"add --since {format_time(known.latest + 1)}"
+    earlier = "an earlier send of it" if known.file == part.file else known.file
     return (
-        f"{part.source} has rows that were sent with {earlier}, but does not begin with just "
-        f"those, so they would count twice. To send only the new rows, {later}. To count every "
-        "row all the same, add --again."
+        f"{part.source} has rows that came with {earlier}, but does not begin with just those, "
+        f"so they would count twice. {' '.join(_for_the_rest(part, known))} {_ANYWAY}"
     )
+
+
+def _for_the_rest(part: FileRows, known: SentRows) -> list[str]:
+    if known.progress:
+        return [f"First finish the interrupted send of {known.file}, as it was then."]
+    advice = []
+    if part.span and known.span:
+        first, last = known.span
+        if part.span[0] < first:
+            advice.append(f"For the rows before them, add --until {format_time(first)}.")
+        if part.span[1] > last:
+            advice.append(f"For the rows after them, add --since {format_time(last + 1)}.")
+    advice = advice or ["Put any new rows in a file of their own."]
+    return advice + ["If labels were filled in, send it with --labels."] * part.has_ids

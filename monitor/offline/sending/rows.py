@@ -47,24 +47,28 @@ class Outgoing(Rows, frozen=True, kw_only=True):
 def fingerprints(rows: Outgoing, names: Sequence[str]) -> Array:
     """64 bits a row, alike in every release, and whatever form of file or chunk the row was in.
 
-    Weights and segments have no part, since which are read depends on the sidecar's settings.
+    Segments have no part, since which are read depends on the sidecar's settings.
     """
     assert rows.id is not None
+    result = hashed(rows.id)
+    for part in (
+        rows.label.apply(_of_text, np.uint64),
+        rows.prediction.apply(_of_text, np.uint64),
+        score_prints(rows, names),
+        (np.ones(len(rows)) if rows.weight is None else rows.weight).view(np.uint64),
+        rows.times().view(np.uint64),
+    ):
+        result = _mixed(result + part)
+    return result
+
+
+def score_prints(rows: Outgoing, names: Sequence[str]) -> Array:
     by_class = np.zeros(len(rows), np.uint64)
     if (scores := rows.scores) is not None:
         of_names = Categorical(scores.codes, names).compact().apply(_of_text, np.uint64)
         entries = _mixed(of_names + scores.values.view(np.uint64))
         by_class = np.diff(np.append(np.uint64(0), entries.cumsum()).take(scores.starts))
-    result = hashed(rows.id)
-    for part in (
-        rows.label.apply(_of_text, np.uint64),
-        rows.prediction.apply(_of_text, np.uint64),
-        np.where(np.isnan(rows.score), -np.inf, rows.score).view(np.uint64),
-        by_class,
-        rows.times().view(np.uint64),
-    ):
-        result = _mixed(result + part)
-    return result
+    return by_class + np.where(np.isnan(rows.score), -np.inf, rows.score).view(np.uint64)
 
 
 def wire_columns(

@@ -57,8 +57,10 @@ class SentRows(Struct, frozen=True, array_like=True):
     order: int  # a sum that also depends on their order, without the last row
     last: int  # that row's fingerprint
     samples: _Numbers  # digests of runs of rows that would not recur by chance
+    landmarks: _Numbers  # fingerprints of single rows that would not either
     holes: _Numbers  # the lines that were rejected
-    latest: int | None  # time
+    span: tuple[int, int] | None  # the earliest time and the latest
+    stamp: tuple[int, int] | None  # the file's size and time of change, if it has whole events
     progress: Progress | None = None  # until all are sent
 
 

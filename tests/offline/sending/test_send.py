@@ -288,14 +288,59 @@ def test_a_last_row_that_was_cut_short_counts_once(send, running, model, tmp_pat
     assert send(file).status == 0 and seen(running, model) == 600
 
 
-def test_an_overlap_is_refused_and_the_advice_holds(send, running, model, tmp_path):
-    log = events(model)
-    send(saved(log[:400], tmp_path / "week-1.csv"))
-    refused = send(file := saved(log[300:], tmp_path / "week-2.csv"))
+OVERLAPS = {  # what is sent first, and what then
+    "a run": lambda log: (log[:400].round(1), log[300:].round(1)),
+    "one row": lambda log: (log[:400], log[399:]),
+    "shuffled": lambda log: (log[:400], log[300:].sample(frac=1, random_state=0)),
+    "both sides": lambda log: (log[100:500], log),
+}
+
+
+@pytest.mark.parametrize("overlap", OVERLAPS)
+def test_an_overlap_is_refused_and_the_advice_holds(overlap, send, running, model, tmp_path):
+    first, second = OVERLAPS[overlap](events(model).drop(columns="id"))
+    send(saved(first, tmp_path / "week-1.csv"))
+    refused = send(file := saved(second, tmp_path / "week-2.csv"))
     assert refused.status == 2 and "would count twice" in refused.err
     assert seen(running, model) == 400
-    assert send(file, *re.search(r"--since \S+Z", refused.err)[0].split()).status == 0
+    for flag in re.findall(r"--(?:since|until) \S+Z", refused.err):
+        assert send(file, *flag.split()).status == 0
     assert seen(running, model) == 600
+
+
+def test_a_table_whose_labels_were_filled_in_counts_each_once(send, running, model, tmp_path):
+    log = events(model)
+    file = saved(log.assign(label=log["label"].where(log.index % 2 == 0)), tmp_path / "table.csv")
+    assert send(file).status == 0
+    refused = send(saved(log, file))
+    assert refused.status == 2 and "send it with --labels" in refused.err
+    assert send("--labels", file).status == 0 and seen(running, model) == 600
+
+
+def test_other_flags_do_not_make_a_file_new(send, running, model, tmp_path):
+    log = events(model).drop(columns="id").round(1)
+    log["time"] = pd.to_datetime(log["time"], unit="s")
+    file, cut = saved(log, tmp_path / "log.csv"), log["time"][300]
+    assert "Sent 300 rows" in send(file, "--until", cut).out
+    narrow = "--since", log["time"][100], "--until", log["time"][105]
+    for flags in (("--timezone", "Asia/Tokyo"), narrow):
+        refused = send(file, *flags)
+        assert refused.status == 2 and "with other flags" in refused.err
+    assert send(file, "--since", cut).status == 0 and seen(running, model) == 600
+
+
+@pytest.mark.parametrize("form", ["counts", "dates", "coarse scores"])
+def test_two_shops_rows_may_be_alike(form, send, running, model, tmp_path):
+    for shop in range(2):
+        log = events(model, seed=shop).drop(columns="id")
+        counts = {"time": START + np.arange(600) // 4 * 3600, "label": [0, 0, 1, 1] * 150}
+        counts |= {"model": model, "prediction": [0, 1] * 300}
+        log = {
+            "counts": pd.DataFrame(counts).assign(sample_weight=(log["score"] * 9 + 1).round()),
+            "dates": pd.DataFrame(counts)[: 1 + shop],
+            "coarse scores": log.assign(time=log["time"] // DAY * DAY).round(2),
+        }[form]
+        assert f"Sent {len(log)} rows" in send(saved(log, tmp_path / f"{shop}.csv")).out
 
 
 def test_what_the_sidecar_rejects_is_named_and_not_lost(send, running, model, tmp_path):
