@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from monitor.client.frames import INDEX_TIME, column_names, index_times, is_by_class, is_scalar
+from monitor.client.frames import (
+    INDEX_TIME,
+    collected,
+    column_names,
+    index_times,
+    is_by_class,
+    is_scalar,
+)
 from monitor.errors import InputError
 from monitor.events.table import Column, Table
 
@@ -16,9 +23,7 @@ def table_of(frame: Any, columns: Mapping[str, Any], first_line: int = 1) -> Tab
 
     A single text stands for every row. An index of times is the time of rows that have no other.
     """
-    if hasattr(frame, "collect"):  # polars' lazy frames
-        frame = frame.collect()
-    rows = None
+    frame, rows = collected(frame), None
     if isinstance(frame, list) and all(isinstance(row, Mapping) for row in frame):
         rows = frame
         frame = {name: [row.get(name) for row in frame] for name in dict.fromkeys(chain(*frame))}

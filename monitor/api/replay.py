@@ -11,7 +11,7 @@ from typing import Any, Unpack
 
 from monitor.api.columns import table_of
 from monitor.api.results import Results
-from monitor.client.frames import is_scalar
+from monitor.client.frames import column_names, is_scalar
 from monitor.errors import InputError
 from monitor.events.parsed import ParsedTable
 from monitor.events.time_range import LogReader
@@ -142,11 +142,7 @@ def _first_fields(one: Any, settings: Settings) -> Iterable[str]:
         return first_fields([os.fspath(one)], settings)
     if isinstance(one, list | tuple):
         return _first_fields(one[0], settings) if one else ()
-    return (
-        one
-        if isinstance(one, Mapping)
-        else getattr(one, "column_names", getattr(one, "columns", ()))
-    )
+    return column_names(one) if isinstance(one, Mapping) or hasattr(one, "columns") else ()
 
 
 def _name_of(one: Any) -> str:

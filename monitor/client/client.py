@@ -8,7 +8,7 @@ from functools import partial
 from time import time as now
 from typing import TYPE_CHECKING, Any
 
-from .encoding import encode
+from .encoding import encode, is_missing
 from .frames import events_of
 from .outbox import DeliveryCounts, Outbox
 from .transport import Endpoint
@@ -172,8 +172,8 @@ class Client:
         queued, outbox = 0, self._outbox
         try:
             for event in events_of(data, columns):
-                if self._model is not None:
-                    event.setdefault("model", self._model)
+                if self._model is not None and is_missing(event.get("model")):
+                    event["model"] = self._model
                 try:
                     queued += outbox.put_when_room(encode(event), self._timeout)
                 except Exception as error:

@@ -10,6 +10,13 @@ from datetime import date
 from typing import Any
 
 
+def is_missing(value: Any) -> bool:
+    """As an empty cell of a frame is."""
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value)
@@ -21,11 +28,13 @@ def _plain(value: Any) -> Any:
         return (value.squeeze() if getattr(value, "ndim", 0) else value).tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    if (kind := type(value).__name__) in ("NAType", "NaTType"):
+    if is_missing(value):
         return None
-    if isinstance(value, date):
+    if (kind := type(value).__name__) == "Period":
+        value = value.start_time
+    if isinstance(value, date) or kind == "Timedelta":
         return value.isoformat()
-    if isinstance(value, (str, os.PathLike)) or kind in ("UUID", "Decimal"):
+    if isinstance(value, (str, os.PathLike)) or kind in ("UUID", "Decimal", "Interval"):
         return str(value)
     if hasattr(type(value), "__members__"):  # of an Enum
         return value.value

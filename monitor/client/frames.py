@@ -11,8 +11,7 @@ INDEX_TIME = "evalmon:time"  # is read where an event has no time of its own
 
 def events_of(data: Any, columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """`data` is a frame, a mapping of columns, a list of events, or None."""
-    if hasattr(data, "collect"):  # polars' lazy frames
-        data = data.collect()
+    data = collected(data)
     rows = data if isinstance(data, (list, tuple)) else None
     given = {} if rows is not None else {str(name): data[name] for name in column_names(data)}
     given.update((name, column) for name, column in columns.items() if column is not None)
@@ -29,6 +28,11 @@ def events_of(data: Any, columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]
     return events if rows is None else map(lambda row, more: {**row, **more}, rows, events)
 
 
+def collected(frame: Any) -> Any:
+    """Polars' lazy frames become plain ones. A pandas frame has its columns as attributes."""
+    return frame.collect() if hasattr(type(frame), "collect") else frame
+
+
 def column_names(frame: Any) -> list[Any]:
     """Raises ValueError for what has none."""
     if frame is None or isinstance(frame, Mapping):
@@ -38,7 +42,7 @@ def column_names(frame: Any) -> list[Any]:
             f"expected a data frame or a mapping of columns, not a {type(frame).__name__}. "
             "Pass arrays by name: label=..., score=..."
         )
-    return list(getattr(frame, "column_names", frame.columns))
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
 def index_times(*labelled: Any) -> Any:

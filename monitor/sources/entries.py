@@ -12,9 +12,11 @@ from monitor.arrays import Ints
 from monitor.events.categorical import Categorical
 from monitor.events.roles import find_roles, usual_role
 from monitor.events.table import Table
+from monitor.settings import Settings
 from monitor.sources.storage import STDIN
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
+_NOT_OF_KEYS = ("id", "score", "scores", "confidence")  # roles whose values differ by row
 
 
 class ColumnStatistics(NamedTuple):
@@ -51,18 +53,21 @@ class LogEntry(Struct, frozen=True):
     def name(self) -> str:
         return "stdin" if self.path == STDIN else self.path
 
-    def completed(self, table: Table, fields: Mapping[str, str]) -> Table:
+    def completed(self, table: Table, settings: Settings) -> Table:
         """Some of the file's rows, with the partition's keys, and without those deleted."""
         if self.deleted is not None:
             table = table.take(np.flatnonzero(~np.isin(table.lines - 1, self.deleted)))
         if not self.keys:
             return table
         own = {name.strip().casefold() for name in table.names}
-        roles = find_roles(table.names, fields).keys() - fields.keys()
+        roles = {*find_roles(table.names, settings.fields), *_NOT_OF_KEYS}
+        if settings.labels and not self.is_labels:  # `y=2027` and `target=churn` are no labels
+            roles.add("label")
+        roles -= settings.fields.keys()
         for key, value in self.keys.items():
             if key.casefold() not in own:
                 keyed = table.with_column(key, Categorical.constant(value, len(table)))
-                if usual_role(key) in roles:  # a column has it, so the key is read only by name
+                if usual_role(key) in roles:  # then the key is read only by name
                     keyed = replace(keyed, names=table.names, rare={*table.rare, key})
                 table = keyed
         return table

@@ -54,7 +54,7 @@ class LogFile:
         path = self._entry.path
 
         def whole(table: Table) -> ParsedTable:
-            return parse(self._entry.completed(table, self._settings.fields))
+            return parse(self._entry.completed(table, self._settings))
 
         with opened or storage_of(path).open(path) as (file, size):
             if (start := file.peek(8)).startswith(PARQUET):

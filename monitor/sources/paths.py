@@ -17,6 +17,11 @@ _LOG = re.compile(
     r"(?:[-.].*)?",
     re.IGNORECASE,
 )
+# What Spark and Delta keep beside the rows. A shell's glob finds it, and `_temporary` has copies.
+_BOOKKEEPING = re.compile(
+    r"(?:^|[/\\])_(?:temporary|SUCCESS|delta_log|(?:common_|spark_)?metadata"
+    r"|(?:started|committed)_\w+)(?:[/\\]|$)"
+)
 _SHOWN = 5  # names of skipped files
 _NO_LOG, _REMOVED = "by name", "not in the Delta table's latest version"
 _NO_CATALOG = (
@@ -71,13 +76,17 @@ class Listing:
         if not (matches := [name] if storage.exists(name) else storage.glob(name)):
             raise InputError(f"{name}: no such file or folder")
         found = [e for match in sorted(matches, key=_by_name) for e in self._at(storage, match)]
-        if not found and (matches != [name] or storage.is_folder(name)):
+        is_left_out = any(name in paths for paths in self._skipped.values())
+        if not (found or is_left_out):
             problem = f"{name}: no JSON, CSV, TSV, Parquet, Arrow or .log files there"
             raise InputError("; ".join([problem, *self.skips()]))
         return found
 
     def _at(self, storage: Storage, path: str) -> Iterator[LogEntry]:
         """A part of a table is read by the table's log too, as when a shell expands a glob."""
+        if _BOOKKEEPING.search(path):
+            self._skipped[_NO_LOG][path] = None
+            return
         is_folder = storage.is_folder(path)
         if path.endswith(".metadata.json"):
             raise InputError(_NO_CATALOG.format(path, "Iceberg"))
@@ -96,6 +105,7 @@ class Listing:
         folders, files, others = storage.contents(folder)
         # Spark, Hive and editors keep their own files under names like _SUCCESS and .part.crc.
         names = [name for name in {*folders, *files, *others} if name[0] not in "._"]
+        names += [name for name in folders if name[0] == "_" and "=" in name]  # a partition
         for name in sorted(names, key=_by_name):
             path = storage.join(folder, name)
             if name in folders:
@@ -134,7 +144,9 @@ class Listing:
                 for file, entry in table.items()
                 if file.startswith(start)
             }
-        elif not (files := {path: table[true_path]} if true_path in table else {}):
+        else:
+            files = {path: table[true_path]} if true_path in table else {}
+        if not files:
             self._skipped[_REMOVED][path] = None
         for file, entry in files.items():
             yield replace(entry, path=file, keys=hive_keys(file) | dict(entry.keys))

@@ -123,6 +123,17 @@ def test_many_from_events_and_from_a_column_a_class(stub, caplog):
     assert client.counts == (1, 0, 3, 0) and "Pass arrays by name" in caplog.text
 
 
+def test_many_with_pandas_own_types_and_gaps_in_the_model(stub):
+    frame = pd.DataFrame({"model": ["a", None], "time": pd.period_range("2027-01-02", periods=2)})
+    with Client(stub.url, model="m") as client:
+        client.log_many(frame, age=pd.cut([1, 1], [0, 2]), took=pd.to_timedelta([1, 1], "s"))
+    same = {"age": "(0, 2]", "took": "P0DT0H0M1S"}
+    assert sent(stub) == [
+        {"model": "a", "time": "2027-01-02T00:00:00", **same},
+        {"model": "m", "time": "2027-01-03T00:00:00", **same},
+    ]
+
+
 def test_many_wait_for_room_and_land_at_their_index(sidecar):
     running, day = sidecar(), pd.Timestamp.now("UTC").floor("D") - pd.Timedelta(days=3)
     frame = pd.DataFrame({"label": [0, 1] * 2500}, pd.date_range(day, periods=5000, freq="s"))

@@ -70,6 +70,35 @@ def test_a_key_gives_way_to_the_files_own_fields(tmp_path):
     assert {"shop": "x"} in segments and {"ts": "7"} in segments
 
 
+@pytest.mark.parametrize("folder", ["y=2027/m=01", "target=churn", "id=3"])
+def test_a_folder_that_is_named_like_a_role_spoils_no_join(tmp_path, folder, caplog):
+    log = write(tmp_path / folder / "a.csv", "id,score\n1,0.9\n2,0.2\n")
+    labels = write(tmp_path / "label=1/labels.csv", "id\n1\n")
+    assert accuracies(log, labels=[labels]) == {"default": (1, 1.0)}
+    whole = write(tmp_path / folder / "b.csv", "label,score\n1,0.9\n0,0.2\n")
+    assert "id" not in read_files(whole).rows[0]
+
+
+def test_no_glob_reads_what_spark_keeps_beside_the_rows(tmp_path):
+    for folder in ("_day=1", "_temporary/0/_day=1"):
+        write(tmp_path / folder / "part-0.parquet", pd.DataFrame(RIGHT).to_parquet())
+    pyarrow.parquet.write_metadata(pyarrow.table(RIGHT).schema, tmp_path / "_metadata")
+    by_shell = sorted(tmp_path.iterdir())
+    for given in ([tmp_path], [tmp_path / "*"], [tmp_path / "**/*.parquet"], by_shell):
+        assert accuracies(*given) == {"default": (4, 1.0)}
+
+
+def test_a_shells_glob_may_name_a_delta_tables_log_and_emptied_partitions(tmp_path):
+    write_deltalake(tmp_path, pyarrow.table(RIGHT), partition_by=["id"])
+    DeltaTable(tmp_path).delete("id = 1")
+    for given in (sorted(tmp_path.iterdir()), [tmp_path / "**"]):
+        assert accuracies(*given) == {"default": (3, 1.0)}
+
+
+def test_a_pandas_column_may_have_the_name_of_another_librarys_attribute():
+    assert accuracies(pd.DataFrame(RIGHT).assign(collect=1, column_names=1))["default"] == (4, 1.0)
+
+
 def test_hives_null_is_no_value(tmp_path):
     write(tmp_path / "model=__HIVE_DEFAULT_PARTITION__/a.csv", "label,score\n1,0.9\n")
     assert list(accuracies(tmp_path)) == ["default"]
