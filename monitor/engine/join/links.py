@@ -19,6 +19,7 @@ class Side(Struct, Generic[R], frozen=True):
     rows: R
     ids: Ints  # a number for each row's id, the same on all sides
     stored: int = 0  # so many of the first rows are from earlier rounds
+    kinds: Ints | None = None  # a prediction repeats only one of its own kind
 
 
 class Links(Struct, frozen=True):
@@ -120,7 +121,9 @@ def _in_sequence(
     session = np.append(0, is_afresh.cumsum())
     places = np.flatnonzero(~is_label)
     repeats = session[places[1:]] == session[places[:-1]]
-    repeats[repeats] = _agree(predictions.rows, row[places[:-1][repeats]], row[places[1:][repeats]])
+    if predictions.kinds is not None:
+        repeats &= np.diff(predictions.kinds[row[places]]) == 0
+    repeats[repeats] = agree(predictions.rows, row[places[:-1][repeats]], row[places[1:][repeats]])
     starts = places[np.append(True, ~repeats)]
     last = starts.searchsorted(np.arange(len(row)), "right") - 1
     has_started = (last >= 0) & (session[starts[last]] == session)
@@ -159,7 +162,7 @@ def _is_forgotten(earlier: Ints, later: Ints, wait: float) -> Bools:
     return np.asarray((earlier != NO_TIME) & (later - earlier > wait))
 
 
-def _agree(batch: Batch, ours: Ints, theirs: Ints) -> Bools:
+def agree(batch: Batch, ours: Ints, theirs: Ints) -> Bools:
     """In their scores, or where they have none, in the predicted class."""
     same_class = batch.predicted[ours] == batch.predicted[theirs]
     if isinstance(scores := batch.scores, SparseScores):
