@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from msgspec.structs import replace
 
 from monitor.api.columns import table_of
+from monitor.engine.matching import part_and_whole
 from monitor.errors import InputError, did_you_mean
 from monitor.events.parsed import DEFAULT_MODEL, ParsedTable
 from monitor.events.time_range import LogReader
@@ -133,7 +134,10 @@ class LogPairReader:
         if columns:
             return self._column(a, logs), self._column(b, logs)
         models = self._read(logs, self._settings)
-        return _chosen(models, a), _chosen(models, b)
+        ours, theirs = _chosen(models, a), _chosen(models, b)
+        if a == f"{b}@{ours.version}" or b == f"{a}@{theirs.version}":
+            raise InputError(part_and_whole(a, b))
+        return ours, theirs
 
     def _column(self, name: str, logs: Sequence[Any]) -> ModelLog:
         """No other field may answer for it. A pattern names a column for each class."""

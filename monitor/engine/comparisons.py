@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from monitor.engine.blocks import WindowSlice, sample_of
-from monitor.engine.matching import as_pairs, model_sample, notes_on_times
+from monitor.engine.matching import as_pairs, model_sample, notes_on_times, part_and_whole
 from monitor.engine.pairing_buffer import MatchedEvents, PairingBuffer, WindowPairs, events_of
 from monitor.engine.versions import model_and_version, of_version, segment_of
 from monitor.engine.view import View
@@ -27,6 +27,7 @@ class _ModelState(Struct, frozen=True):
     """One model, or one version of it, at one moment."""
 
     name: str
+    model: str
     views: dict[str, View]  # by window; none before its first labelled event
     classes: ClassList
     score_type: str
@@ -99,6 +100,7 @@ class LiveComparisons:
         key = model, segment_of(version) if version else ()
         return _ModelState(
             name,
+            model,
             {view.window.name: view for view in views if view.series == key},
             self._classes[model].now() if model in self._classes else _NO_CLASSES,
             self._settings.of_model(model).score_type,
@@ -141,6 +143,9 @@ class LiveComparisons:
                 comparison = once(contents, partial(_unpaired, a, b, window)).copy()
             if withheld:
                 comparison["verdict"] = f"No verdict: the results of {withheld[0]} are withheld."
+            elif a.name == b.model or b.name == a.model:
+                why = part_and_whole(a.name, b.name)
+                comparison["verdict"], comparison["better"] = f"No verdict: {why}", None
             comparison["window"] = window.name
             notes = _notes(chosen, window, a.is_full or b.is_full) if chosen else []
             comparison["notes"] = comparison["notes"] + notes

@@ -17,6 +17,9 @@ from monitor.stats.sufficient import SufficientStats
 NO_KEY = -1
 
 # Below this share of the smaller model's events, shared ids are strays in a split of traffic.
+AT_OTHER_TIMES = (
+    "Their events are mostly of different times, so a change in traffic counts as well."
+)
 LEAST_SHARED = 0.5
 
 _AT_ONCE = 8192
@@ -98,7 +101,13 @@ def notes_on_times(a: Range | None, b: Range | None) -> list[str]:
     """For an unpaired test, from the first and the last time of each side."""
     if not (a and b) or 2 * (min(a[1], b[1]) - max(a[0], b[0])) >= max(a[1] - a[0], b[1] - b[0]):
         return []
-    return ["Their events are mostly of different times, so a change in traffic counts as well."]
+    return [AT_OTHER_TIMES]
+
+
+def part_and_whole(a: str, b: str) -> str:
+    """Why a version cannot be compared with its own model."""
+    part, whole = sorted((a, b), key=len, reverse=True)
+    return f"{whole} holds the events of {part} too. Compare two versions of it."
 
 
 def _in_order(keys: Ints) -> tuple[Ints, Ints]:

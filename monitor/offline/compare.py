@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from monitor.arrays import Ints
 from monitor.engine.blocks import Range, range_of
 from monitor.engine.matching import (
+    AT_OTHER_TIMES,
     LEAST_SHARED,
     as_pairs,
     labels_agree,
@@ -25,6 +26,7 @@ _ADVICE = (
     "To pair by a field, add --field id=NAME; if the models scored different events, --unpaired."
 )
 _FEWEST_SORTED = 20  # changes of score; fewer can run one way by chance
+_STRETCHES, _A_STRETCH = 20, 3  # at most; and the events of the smaller side in one, at least
 
 
 def compare_model_logs(
@@ -71,7 +73,9 @@ def _unpaired(a: ModelLog, b: ModelLog, with_curves: bool) -> Comparison:
     comparison = compare_events(
         a.sample(ours, paired=False), b.sample(theirs, paired=False), False, with_curves=with_curves
     )
-    comparison["notes"] += notes + notes_on_times(_times(ours), _times(theirs))
+    times = _times(ours), _times(theirs)
+    took_turns = a.version and b.version and all(times) and not _are_mingled(ours, theirs)
+    comparison["notes"] += notes + ([AT_OTHER_TIMES] if took_turns else notes_on_times(*times))
     return comparison
 
 
@@ -83,7 +87,17 @@ def _side_by_side(a: Batch, b: Batch) -> tuple[Batch, Batch] | None:
     first, last = max(ours[0], theirs[0]), min(ours[1], theirs[1])
     inside = [own[(own.times() >= first) & (own.times() <= last)] for own in (a, b)]
     enough = min(len(a), len(b)) / 2
-    return (inside[0], inside[1]) if min(map(len, inside)) >= enough else None
+    is_canary = min(map(len, inside)) >= enough and _are_mingled(*inside)
+    return (inside[0], inside[1]) if is_canary else None
+
+
+def _are_mingled(a: Batch, b: Batch) -> bool:
+    """Whether most stretches of their time hold both. After a rollback, one lies within the other's
+    time and yet never ran beside it."""
+    count = np.clip(min(len(a), len(b)) // _A_STRETCH, 1, _STRETCHES)
+    edges = np.quantile(np.append(a.times(), b.times()), np.arange(1, count) / count)
+    ours, theirs = (set(np.unique(edges.searchsorted(own.times())).tolist()) for own in (a, b))
+    return 2 * len(ours & theirs) > len(ours | theirs)
 
 
 def _times(events: Batch) -> Range | None:

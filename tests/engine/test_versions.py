@@ -239,3 +239,71 @@ def test_a_name_that_is_no_version_is_refused_with_those_that_are(log_file):
         compare("fraud@1.2", "fraud@1.1", log_file(V1 + V2))
     with pytest.raises(InputError, match="--field version=NAME"):
         compare("fraud@1.10", "fraud@1.1", log_file(V1 + V2), fields={"version": ""})
+
+
+def daily_rounds(plan):
+    """Each day's requests have the same ids, and labels of their own. `plan` has each day's posts:
+    a version's predictions, or L for the labels. Returns the posts, and each version's events."""
+    posts, truth = [], {"v1": [], "v2": []}
+    for day, steps in enumerate(plan):
+        time = START + day * DAY
+        for step in steps.split():
+            time += 2 * 3600 if step.endswith("again") else 1
+            events = answers(step[:2], 60, start=time, step=0, seed=day, ids="r")
+            predictions, labels = apart(events)
+            stamped = [each | {"time": time} for each in labels]
+            posts.append((time, stamped if step == "L" else predictions))
+            truth.get(step, []).extend(events)
+    return posts, truth
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        ["v1 v2 L"] * 3,
+        ["v1 v2 L", "v1 L v2", "v2 v1 L"],
+        ["v1 L", "v1 v2 L", "v2 L", "v2 L"],
+        ["v1 v2 v1-again L"],
+    ],
+)
+def test_a_shadow_shares_the_labels_of_ids_that_come_again(log_file, plan):
+    posts, truth = daily_rounds(plan)
+    log = log_file([each for _, events in posts for each in events])
+    found = [list(replay(log, fields={"id": "id"}))]
+    for size in (1, 2, 3, 5, 99):  # of the posts that come together
+        live = live_engine(clock := Clock(), windows=["all"], fields={"id": "id"})
+        for start in range(0, len(posts), size):
+            times, together = zip(*posts[start : start + size], strict=True)
+            clock.seconds = times[-1]
+            send(live, *(each for events in together for each in events))
+        found.append(live.read().results)
+    for results in found:
+        got = {r["version"]: (r["events"], r["metrics"]["roc_auc"]) for r in results[1:]}
+        assert got == {version: (len(own), auc(own)) for version, own in truth.items()}
+
+
+def test_a_shadow_waits_for_its_own_label_where_an_id_has_had_one():
+    live = live_engine(clock := Clock(), windows=["all"], fields={"id": "id"})
+    for clock.seconds, events in daily_rounds(["v1 v2 L", "v1 v2"])[0]:
+        send(live, *events)
+    assert [each["events"] for each in live.read().results] == [120, 60, 60]
+
+
+def test_a_version_is_not_compared_with_its_own_model(log_file):
+    with pytest.raises(InputError, match="fraud holds the events of"):
+        compare("fraud", "fraud@1.10", log_file(V1 + V2))
+    live = live_engine(Clock(), windows=["all"], compare="fraud@1.10,fraud")
+    send(live, *V1, *V2)
+    assert live.read().comparisons[0]["verdict"].startswith("No verdict: fraud holds")
+
+
+@pytest.mark.parametrize("turns", ["1222221", "12111112"])
+def test_versions_that_took_turns_did_not_run_side_by_side(log_file, turns):
+    sizes = [300] * (len(turns) - 1) + [30]
+    events = [
+        each | {"id": None}
+        for at, (turn, size) in enumerate(zip(turns, sizes, strict=True))
+        for each in answers(f"v{turn}", size, start=START + 300 * at, seed=at)
+    ]
+    [note] = compare("fraud@v2", "fraud@v1", log_file(events))["notes"]
+    assert "different times" in note
