@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import TextIO
 
 from monitor.errors import printable
+from monitor.outputs.findings.concerns import of_chance_in
 from monitor.outputs.segment_table import segment_tables
 from monitor.outputs.terminal import aligned, column_widths, metric_value, number, signed
 from monitor.outputs.version_table import version_tables
@@ -13,7 +14,6 @@ from monitor.stats.headlines import HEADLINES, TOP, asked, is_asked
 from monitor.stats.result import FEW_CLASSES, Result
 
 _SERIES_COLUMNS = (*HEADLINES, "log_loss")
-_UNWATCHED = ("It was not watched for falls over time. For that, add --report DIR.",)
 _MOST_REPORTS = 24
 _LOOK_AHEAD = 500  # results that set the columns' widths
 
@@ -41,7 +41,7 @@ def write_table(
     windows = {(result["model"], result["window"]) for result in first}
     if len(windows) == len(first) <= _MOST_REPORTS:
         reports = (
-            report(r, findings(r["model"]) if findings else _UNWATCHED, in_full) for r in first
+            report(r, findings(r["model"]) if findings else _unwatched(r), in_full) for r in first
         )
         out.write("\n\n\n".join(reports) + "\n")
     else:
@@ -51,6 +51,11 @@ def write_table(
                 out.write(f"\nModel {printable(model)}\n{paragraphs(findings(model))}\n")
     for tables in (version_tables, segment_tables):
         out.writelines(f"\n\n{table}\n" for table in tables(list(last.values())))
+
+
+def _unwatched(result: Result) -> list[str]:
+    said = [concern.sentence for concern in of_chance_in(result)]
+    return [*said, "It was not watched for falls over time. For that, add --report DIR."]
 
 
 def write_series(results: list[Result], out: TextIO) -> None:

@@ -8,7 +8,7 @@ from monitor.outputs.terminal import grid, metric_value
 from monitor.stats.headlines import OVERALL
 from monitor.stats.result import Result
 
-_MOST = 20
+MOST_VERSIONS = 20
 
 
 def version_tables(results: Iterable[Result]) -> Iterator[str]:
@@ -20,7 +20,9 @@ def version_tables(results: Iterable[Result]) -> Iterator[str]:
     for (model, window), own in sorted(windows.items()):
         heading = f"Versions of {printable(model)}"
         heading += "" if window.lower() == "all" else f", each one's last window {window}"
-        heading += f": the latest {_MOST} of {len(own):,}" if len(own) > _MOST else ":"
+        heading += (
+            f": the latest {MOST_VERSIONS} of {len(own):,}" if len(own) > MOST_VERSIONS else ":"
+        )
         yield f"{heading}\n\n{grid([list(map(printable, row)) for row in version_rows(own)], 2)}"
 
 
@@ -29,7 +31,7 @@ def version_rows(results: list[Result]) -> list[list[str]]:
     known = list(results[0]["metrics"])
     columns = [name for name in OVERALL if name in known] or known[: len(OVERALL)]
     rows = [["version", "end", "events", *columns]]
-    for each in sorted(results, key=lambda each: each["end"] or "")[-_MOST:]:
+    for each in sorted(results, key=lambda each: each["end"] or "")[-MOST_VERSIONS:]:
         values = [metric_value(name, each["metrics"][name]) for name in columns]
         rows.append([each["version"], each["end"] or "-", f"{each['events']:,}", *values])
     return rows

@@ -63,7 +63,11 @@ def between(begin: int, end: int) -> str:
     ('from 20 to 24 June 2027', 'from 20 June to 9 July 2027')
     >>> between(june, june + DAY), between(june + HOUR, june + 2 * HOUR)
     ('on 20 June 2027', 'on 20 June 2027, 01:00 to 02:00 UTC')
+    >>> between(june, june + DAY + 1)
+    'from 20 to 21 June 2027'
     """
+    if begin % DAY == (end - 1) % DAY == 0:  # times that are only dates
+        end += DAY - 1
     if end - begin > 2 * DAY or begin % DAY == end % DAY == 0:
         first, last = date_of(begin + 3 * HOUR), date_of(end - 3 * HOUR)
         if first.date() == last.date():

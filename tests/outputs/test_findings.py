@@ -73,6 +73,22 @@ def test_a_class_that_collapsed_is_named():
     assert "class 3" in concerns[0].cause
 
 
+@pytest.mark.parametrize(("skill", "badge"), [(-1.5, "worse than chance"), (0, "at chance")])
+def test_a_model_that_never_worked_is_no_calm_one(skill, badge):
+    assert found(columns(3000, skill=skill)).concerns[0].badge == badge
+
+
+def test_a_warning_that_ended_and_a_limit_are_told_as_such():
+    log = month(fallen=(), a_day=600)
+    log["time"] = log["time"] // 86400 * 86400  # only dates
+    log["score"][12_000:15_000] = 0.5
+    said = [
+        each.sentence for each in found(log, alert_drift=True, floors=["log_loss=0.5@1d"]).concerns
+    ]
+    assert "from 21 to 25 June 2027" in said[0] and said[1].startswith("It was above its limit")
+    assert said[2].startswith("Its scores moved, and came back. They were unusual from 2")
+
+
 def test_dependent_traffic_without_a_fault_has_no_finding():
     random = np.random.default_rng(0)
     stream = Traffic(1000, 60, hourly=0.04, weekend=0.03, daily=0.02, burst=20, by_user=0.1)

@@ -58,6 +58,12 @@ def test_some_rejections_and_unusual_scores_are_not_ok():
     assert set(badges(live)) == {"drift", "unlabelled"}
 
 
+def test_a_score_of_the_wrong_class_is_worse_than_chance():
+    live, _ = started()
+    send(live, *rows(columns(500, skill=-1.5)))
+    assert badges(live)[0] == "worse than chance"
+
+
 def test_of_many_firing_checks_the_one_that_fell_furthest_is_first():
     def check(name, state, current):
         evidence = 1 if state == "firing" else 0.2

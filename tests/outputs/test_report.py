@@ -115,6 +115,11 @@ def test_it_says_why_curves_are_left_out_and_what_is_a_mean(undrawn, log, said):
     assert said in undrawn(log)
 
 
+def test_of_many_versions_it_says_that_it_lists_some(undrawn):
+    log = columns(420) | {"model_version": [f"v{n // 20}" for n in range(420)]}
+    assert "Versions only the latest 20" in undrawn(log)
+
+
 def test_a_column_of_folds_is_drawn_unasked_and_changes_no_result(
     evalmon, log_file, tmp_path, monkeypatch
 ):

@@ -54,7 +54,7 @@ def test_what_an_address_names_in_vain_gets_a_notice(sidecar):
         "range=9y": "There is no range 9y.",
         "taken=2020-01-01T00:00:00Z": "No snapshot of 2020-01-01T00:00:00Z is kept.",
         "from=noon&to=%2B": "The address names no period",
-        "from=2020-01-01T00:00:00Z&to=2020-01-02": "no labelled event on 1 January 2020",
+        "from=2020-01-01T00:00:00Z&to=2020-01-02": "holds nothing on 1 January 2020",
         "from=200&to=400": "Events 201 to 400 200 labelled events",
     }.items():
         html = page_with(running, words, f"?{address}")
@@ -64,13 +64,13 @@ def test_what_an_address_names_in_vain_gets_a_notice(sidecar):
 
 
 def test_each_card_says_what_is_wrong_and_the_worst_come_first(sidecar):
-    running = sidecar("--window", "1000", "--floor", "roc_auc=0.6@5000")
+    running = sidecar("--window", "1000", "--floor", "roc_auc=0.7@5000")
     long = "payments/risk/eu-west/{}/gradient-boosting/champion/2027-01".format
     good = rows(columns(1500, skill=2.5))
     for name in ("renamed", *map(long, "ab")):
         running.post([event | {"model": name} for event in good])
     running.post([event | {"model": "z-broken"} for event in declining(6000)])
-    running.post(rows(columns(300, skill=0), model="y-floor"))
+    running.post(rows(columns(300, skill=0.2), model="y-floor"))
     running.post([{"model": "renamed", "verdict_": e["label"], "score": e["score"]} for e in good])
     running.post([{"model": "ids", "id": f"req-{n}", "score": 0.3} for n in range(20)])
     running.post([{"model": "ids", "id": n, "label": n % 2} for n in range(20)])
@@ -83,7 +83,7 @@ def test_each_card_says_what_is_wrong_and_the_worst_come_first(sidecar):
     assert "<title>(6) evalmon" in html
     for name, *said in [
         ("z-broken", "degraded", "Worse than usual for", "reset-reference --model z-broken"),
-        ("y-floor", "below floor", "ROC AUC over 5000 events is 0.", "below 0.6."),
+        ("y-floor", "below floor", "ROC AUC over 5000 events is 0.", "below 0.7."),
         (
             "renamed",
             "labels stopped",

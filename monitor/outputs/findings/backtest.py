@@ -6,8 +6,8 @@ from typing import NamedTuple
 from monitor.engine.core import Engine
 from monitor.engine.view import SeriesKey, View
 from monitor.outputs.findings.chronicle import Chronicle, chronicle_of
-from monitor.outputs.findings.concerns import Concern, Tone, ranked
-from monitor.outputs.wording import several
+from monitor.outputs.findings.concerns import Concern, Tone, of_chance, ranked
+from monitor.outputs.wording import between, instant_of, several
 from monitor.settings.spans import Span
 from monitor.stats.alert_status import DRIFT, FLOOR, AlertEvent
 
@@ -31,6 +31,7 @@ class ReplayFindings(dict[str, Finding]):
         segments = [view for view in self.segments(model) if not self.is_fold(view)]
         chronicle = chronicle_of(series.view(Span("all")), segments, alerts)
         concerns = [*_of_falls(chronicle), *_of_floors(alerts), *_of_drift(alerts)]
+        concerns += of_chance(*chronicle.auc) if chronicle and chronicle.auc else ()
         watch = self._of_watch(model)
         concerns = ranked([*concerns, watch])
         is_news = watch not in concerns and not (chronicle and chronicle.falls)  # beside the others
@@ -38,7 +39,7 @@ class ReplayFindings(dict[str, Finding]):
         return self[model]
 
     def sentences(self, model: str) -> list[str]:
-        return [f"{own.headline}. {own.cause} {own.cure}".strip() for own in self[model].concerns]
+        return [own.sentence for own in self[model].concerns]
 
     def segments(self, model: str) -> list[View]:
         """Those that have a history, for its sake: their contents mean nothing."""
@@ -83,17 +84,27 @@ def _of_floors(alerts: Sequence[AlertEvent]) -> Iterator[Concern]:
     for events in floors.values():
         fired = [event for event in events if event["state"] == "firing"]
         cause = f"{_dated(fired[-1])} It was broken {several(len(fired), 'time')}."
+        side, limit = ("above", "limit") if fired[-1].get("low") is None else ("below", "floor")
         if events[-1] is fired[-1]:
-            yield Concern(Tone.BAD, "below floor", "Below its floor at the end", cause)
+            headline = f"{side.capitalize()} its {limit} at the end"
+            yield Concern(Tone.BAD, f"{side} {limit}", headline, cause)
         else:
-            yield Concern(Tone.WARN, "was below floor", "It was below its floor", cause, size=0.5)
+            headline = f"It was {side} its {limit}"
+            yield Concern(Tone.WARN, f"was {side} {limit}", headline, cause, size=0.5)
 
 
 def _of_drift(alerts: Sequence[AlertEvent]) -> Iterator[Concern]:
-    fired = [event for event in alerts if event["alert"] == DRIFT and event["state"] == "firing"]
-    if fired:
-        more = f" That is the last of {len(fired)} such warnings." * (len(fired) > 1)
-        yield Concern(Tone.WARN, "drift", "Its scores moved", fired[-1]["summary"] + more)
+    events = [event for event in alerts if event["alert"] == DRIFT]
+    if not (fired := [event for event in events if event["state"] == "firing"]):
+        return
+    cause, headline = fired[-1]["summary"], "Its scores are unusual at the end"
+    if (last := events[-1])["state"] == "resolved":
+        when = f"in events {fired[-1]['seen']:,} to {last['seen']:,}"
+        if (since := fired[-1].get("since")) and last["time"]:
+            when = between(instant_of(since), instant_of(last["time"]))
+        headline, cause = "Its scores moved, and came back", f"They were unusual {when}."
+    more = f" That is the last of {len(fired)} such warnings." * (len(fired) > 1)
+    yield Concern(Tone.WARN, "drift", headline, cause + more)
 
 
 def _dated(event: AlertEvent) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine.binned_past import BinnedPast
+from monitor.engine.binned_past import AUC, BinnedPast
 from monitor.engine.view import View
 from monitor.outputs.findings import locating
+from monitor.outputs.findings.concerns import FEWEST_JUDGED
 from monitor.outputs.findings.falls import (
     Contribution,
     Fall,
@@ -42,6 +43,7 @@ class Chronicle(Struct):
     falls: list[Fall]  # in the range, those of segments too; the gravest first
     earlier: int  # falls before the range
     timeline: OverTime | None
+    auc: tuple[float, float, float] | None = None  # the usual one, and its 95% interval
     heat: list[HeatRow] = field(default_factory=list)  # the worst first
     segments: int = 0  # that have a history
 
@@ -71,6 +73,10 @@ def chronicle_of(
     usual = float(past.values(measure, past.of_rows(healthy))[0])
     events, earlier = int((pieces.stops - pieces.starts).sum()), len(every) - len(falls)
     told = Chronicle(past.view, title_for(past, measure), usual, events, falls, earlier, timeline)
+    trials = float(past.trials(AUC, past.of_rows(healthy))[0])
+    if measure == AUC and trials and past.events[healthy].sum() >= FEWEST_JUDGED:
+        margin = 1.96 * (usual * (1 - usual) / trials) ** 0.5
+        told.auc = usual, max(usual - margin, 0), min(usual + margin, 1)
 
     kept.sort(key=lambda each: (each.series.segment not in by_segment, -each.seen))
     told.segments, of_segments = len(kept), list[Fall]()

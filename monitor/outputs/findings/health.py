@@ -10,7 +10,7 @@ from monitor.events.incomplete import looks_like_an_id
 from monitor.events.rejections import quote, typed
 from monitor.events.roles import IMPLIED
 from monitor.events.schema import HANDFUL
-from monitor.outputs.findings.concerns import Concern, Tone, ranked
+from monitor.outputs.findings.concerns import Concern, Tone, of_chance_in, ranked
 from monitor.outputs.findings.falls import segment_name
 from monitor.outputs.terminal import metric_value
 from monitor.outputs.wording import capitalised, how_long, instant_of, percent, several
@@ -30,7 +30,8 @@ _MOST_SEGMENTS = 3
 def health_of(current: LiveResults, flow: LabelFlow | None, now: int) -> dict[str, list[Concern]]:
     """By model, also of one whose every event is rejected. A fleet has no `flow`."""
     counters, found = current.counters, defaultdict[str, list[Concern]](list)
-    results = {each["model"]: each for each in current.results if not each["segment"]}
+    whole = (each for each in current.results if not each["segment"])
+    results = {each["model"]: each for each in sorted(whole, key=lambda r: r["events"])}  # largest
     withheld = {r["model"]: r["withheld"] for r in current.results if "withheld" in r}
     segments = defaultdict(list)
     for status in current.alerts:
@@ -49,6 +50,8 @@ def health_of(current: LiveResults, flow: LabelFlow | None, now: int) -> dict[st
         elif model in results and not own:
             cause = "Its alerts are turned off, so nobody would hear of a fall."
             own.append(Concern(Tone.PLAIN, "unwatched", "Not watched", cause))
+        if model in results and not any(each.badge == "degraded" for each in own):
+            own += of_chance_in(results[model])
         own += _worst_segments(segments[model])
         own += () if why else _of_rejections(model, counters, model in counters.last_arrival)
         own += _of_labels(model, counters, results.get(model), flow, now)

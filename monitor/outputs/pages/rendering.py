@@ -15,12 +15,19 @@ from monitor.outputs.comparison import comparison_rows, scope
 from monitor.outputs.findings.over_time import SHADES
 from monitor.outputs.pages import numbers, pictures
 from monitor.outputs.terminal import amount, metric_value
+from monitor.outputs.version_table import MOST_VERSIONS
 from monitor.outputs.window_table import drift, estimate_heading
 from monitor.stats import headlines
 
 
 def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
+
+
+def compile_all() -> None:
+    """Each is otherwise compiled when it is first needed."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
 
 
 @cache
@@ -46,6 +53,7 @@ def _environment() -> Environment:
         "sheets": sheets,
         "PALETTE": PALETTE,
         "SHADES": SHADES,
+        "MOST_VERSIONS": MOST_VERSIONS,
     }
     environment.filters |= {
         "several": wording.several,

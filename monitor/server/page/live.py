@@ -1,6 +1,7 @@
 """`GET /`: all models at a glance, or the one that the address names."""
 
 import gzip
+import threading
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +14,7 @@ from monitor.engine.evaluator import LiveResults
 from monitor.errors import did_you_mean
 from monitor.events.rejections import quote
 from monitor.outputs.findings.concerns import Tone
-from monitor.outputs.pages.rendering import render
+from monitor.outputs.pages.rendering import compile_all, render
 from monitor.outputs.wording import date_of
 from monitor.server.page.address import RANGES, PageChoice
 from monitor.server.page.background import RepeatedWork
@@ -46,8 +47,11 @@ class LivePage:
             each.clear()
 
     def respond(self, request: Request) -> Response:
+        is_first = not self._was_visited
         page = self._page(PageChoice.of(request.query_params), request).encode(errors="replace")
         self.figures.tidy()
+        if is_first:  # so that the next click need not wait for it
+            threading.Thread(target=compile_all, daemon=True).start()
         headers = {"content-security-policy": _POLICY, "cache-control": "no-store"}
         if "gzip" in request.headers.get("accept-encoding", ""):
             page, headers["content-encoding"] = gzip.compress(page, 1), "gzip"

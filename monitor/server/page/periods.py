@@ -33,7 +33,7 @@ def period_of(chronicle: Chronicle, start: str, stop: str, settings: Settings) -
     except (ValueError, TypeError, OverflowError):
         raise ValueError("The address names no period: give two times in UTC.") from None
     if not contents.events:
-        raise ValueError(f"The history holds no labelled event {words}.")
+        raise ValueError(f"The history holds nothing {'of ' * start.isdecimal()}{words}.")
     own = replace(view, contents=contents)
     # The history may have joined it with its neighbours since the address was made.
     if not start.isdecimal() and (times := own.times()) and not begin <= times[0] <= times[1] < end:
