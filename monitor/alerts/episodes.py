@@ -14,7 +14,7 @@ from monitor.arrays import Bools, Floats, Ints
 
 _RECOVERED = 1.2  # margins above the fall, for a window under twice as long as the episode's
 # A long episode has many chances of a lucky window. The one that ends it must be so much of its
-# length, or so many times its own window.
+# length, or so many times its own window, or a day.
 _OF_THE_EPISODE, _OF_ITS_WINDOW = 1 / 16, 4
 _SIGNS, _LEAST_SIGN = 3, 0.5  # how many, and with what evidence
 WITHIN = 0.85  # of an episode's length: the last window of that size lies inside it
@@ -108,9 +108,9 @@ def has_recovered(episode: Episode, baseline: Baseline, looks: Looks) -> Bools:
     """Which windows are back at the usual level, and too long to have got there by luck."""
     keys, scale = baseline.metrics.keys, looks.scale
     lasted = looks.timeline.positions[looks.starts] - episode.fired.position
-    shortest = np.minimum(lasted * _OF_THE_EPISODE, episode.size * _OF_ITS_WINDOW)
+    enough = min(episode.size * _OF_ITS_WINDOW, baseline.per_day or np.inf, baseline.sizes[-1])
     recovered = (lasted >= 0) & (looks.strongest < 1)
-    recovered &= baseline.sizes[scale] >= np.minimum(shortest, baseline.sizes[-1])
+    recovered &= baseline.sizes[scale] >= np.minimum(lasted * _OF_THE_EPISODE, enough)
     for key, fall in episode.signs:
         if key in keys:
             recovered &= ~(looks.falls[:, keys.index(key)] > fall / 2)

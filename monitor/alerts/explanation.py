@@ -22,7 +22,7 @@ from monitor.units import NO_TIME, format_time
 _TITLES = {"roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy", "recall": "recall"}
 MOST = 0.5  # the share of a fall from which a class or segment is named
 _SURELY_ABSENT = 4  # smallest windows, which hold about 80 of the rarer class
-_FAR = 1.5  # usual margins, which a window with an unusual mix of classes may pass by chance
+_FAR = 1.3  # usual margins, which a window with an unusual mix of classes may pass by chance
 
 
 class Subject(NamedTuple):
@@ -143,14 +143,14 @@ def _doubt(
     aucs = [key for key in seeing if key.metric == "roc_auc"]
     if aucs and all(is_lost[seeing[key]] and checks[key]["current"] is None for key in aucs):
         return "ROC AUC cannot be measured: the newest events are of one class, or have no scores"
+    # A burst has wider margins, and a fit may have come since the last look.
+    is_far = baseline.usual - detector.values >= _FAR * baseline.usual_margins
     for key, column in seeing.items():
-        # A burst has wider margins, and a fit may have come since the last look.
-        scale, check = scales[column], checks[key]
-        fall = baseline.usual[scale, column] - detector.values[scale, column]
-        if fall >= _FAR * baseline.usual_margins[scale, column]:
+        for scale in scales[column] + np.flatnonzero(is_far[scales[column] :, column]):
+            now, low, high = (v[scale, column] for v in (detector.values, *baseline.usual_range))
             return (
-                f"{_title(key, baseline, subject)} is {check['current']:.3f}, and usually "
-                f"{check['low']:.3f} to {check['high']:.3f}; it is too soon to tell if that lasts"
+                f"{_title(key, baseline, subject)} is {now:.3f}, and usually {low:.3f} to "
+                f"{high:.3f}; it is too soon to tell if that lasts"
             )
     return None
 

@@ -62,6 +62,7 @@ class History:
         self.on_revision: Callable[[Ints, Ints | None, int], None] = _unheard
         self._classes, self._score_type, self._most_recent = classes, score_type, most_recent
         self._is_live = is_live
+        self.is_overdue = False  # for `compact`, since a backlog was waited for
         self.new: list[Block] = []
         self.unsettled = 0  # events and corrections that only `settle` will put in their places
         self.corrections: list[Batch] = []
@@ -80,8 +81,7 @@ class History:
         exact = sum(each.nbytes for each in (self.recent, *self.new))
         return exact + sum(each.nbytes for each in self.periods)
 
-    @property
-    def is_flooded(self) -> bool:
+    def can_wait(self) -> bool:
         """Whether more events are worth waiting for, since a look and a compaction cost much the
         same for few as for many. That is so if all the single ones are of one second, or if a live
         backlog comes out of order, as from a topic's partitions. A backtest must not see ahead."""
@@ -89,6 +89,7 @@ class History:
         times = [time for each in blocks for time in each.times] or [NO_TIME]
         is_backlog = self._is_live and self.unsettled >= A_STEP // 2
         is_late = is_backlog and any(each.times[0] < self.latest for each in self.new)
+        self.is_overdue |= is_late
         return (
             (is_late or NO_TIME < min(times) > max(times) - SECOND)
             and sum(map(len, blocks)) < _FLOOD_EVENTS
@@ -147,6 +148,7 @@ class History:
     def compact(self) -> None:
         """Turns the older of the recent events into periods, and drops what has expired."""
         self.settle()
+        self.is_overdue = False
         if self._merged_at is not None:
             self._merged_at = self.latest
             self.periods = self.resolution.merged(self.periods, self.end, self._merged_at)

@@ -174,7 +174,9 @@ class LiveEngine:
             return
         with self.lock:
             for series in self.engine.series.values():
-                if series.watch and series.watch.is_due:
+                if series.history and series.history.is_overdue:
+                    series.catch_up()
+                elif series.watch and series.watch.is_due:
                     series.look()
             self.drift.look()
             self._unwatched, self._watched_at = 0, time.monotonic()

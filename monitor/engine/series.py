@@ -226,7 +226,7 @@ class Series:
                 self.reference.add(part)
             if self.history:
                 self.history.add(part.but(segments=()) if self.key.segment else part)
-                if (before + start) % A_STEP == 0 and not self.history.is_flooded:
+                if (before + start) % A_STEP == 0 and not self.history.can_wait():
                     self.catch_up(behind=len(batch) - start)
 
     def _earlier_windows(self) -> EarlierWindows | None:

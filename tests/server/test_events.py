@@ -194,12 +194,11 @@ def test_an_offer_of_http_2_is_declined_and_the_events_count(shared):
 
 def test_head_gives_the_length_of_get_and_no_body(shared):
     with connect(shared) as connection:
-        connection.sendall(b"HEAD / HTTP/1.0\r\n\r\n")
+        connection.sendall(b"HEAD /-/healthy HTTP/1.0\r\n\r\n")
         headers, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
-    assert (b"content-length: %d" % len(shared.get("/").body) in headers.splitlines(), body) == (
-        True,
-        b"",
-    )
+    length = len(shared.get("/-/healthy").body)
+    assert length and b"content-length: %d" % length in headers.splitlines()
+    assert body == b""
 
 
 def test_an_abandoned_upload_counts_nothing_and_frees_its_room(sidecar):

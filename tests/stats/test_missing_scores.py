@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.traffic import Traffic
 from monitor import Monitor, compare, replay, replay_snapshots
-from monitor.engine.results import build_results
+from monitor.engine.results import ResultHeader, build_results
 from monitor.events.classes import ClassList
 from monitor.events.predictions import log_odds
 from monitor.stats.binned import BinnedCounts, fit_edges
@@ -49,7 +49,7 @@ def values(result, but=()):
 def result_of(sample):
     codes = tuple(range(sample.classes))
     classes = ClassList(tuple(map(str, codes)), codes, None)
-    header = "model", (), "all", None, sample.events, sample.events
+    header = ResultHeader("model", (), "all", None, sample.events, sample.events)
     return next(build_results([header], classes, SufficientStats(sample), select()))
 
 
