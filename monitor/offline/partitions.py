@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from io import BufferedWriter
 from itertools import accumulate, pairwise
@@ -15,15 +16,17 @@ import numpy as np
 from monitor.arrays import Array, run_starts
 from monitor.events.batch import Rows
 from monitor.ids import quickly_hashed
+from monitor.threads import ahead
 from monitor.units import MIB
 
 Key = TypeVar("Key", bound=Hashable)
 
 PART = 32 * MIB  # the most that is joined at once
 
-# Bits of the hash by which rows are split. Few are quickest, until the parts grow too large and
-# would have to be split again.
+# Bits of the hash by which rows are split. Few are quickest, until the parts are half full and may
+# have to be split again.
 _COARSE, _FINE = 5, 8
+_KEPT = 4  # times as much of a part that is split again stays in memory
 _MOST = 20  # past these, it is one id that has all the rows
 
 
@@ -40,16 +43,19 @@ class Partitions(Generic[Key]):
 
     def __init__(self, part_size: int = PART, bits: int = _COARSE) -> None:
         self._part_size, self._bits = part_size, bits
+        self._room = part_size * (1 if bits == _COARSE else _KEPT)
         self._held: dict[Key, list[Rows]] = defaultdict(list)
         self._size = self._total = 0  # bytes that are yet to be split, and that have been
         self._pieces: list[_Piece[Key]] = []
         self._spill: _Spill | None = None
+        self._thread = ThreadPoolExecutor(1, "split")
+        self._splitting: Future[list[_Piece[Key]]] | None = None
 
     def add(self, stream: Key, rows: Rows) -> None:
         self._held[stream].append(rows)
         self._size += rows.nbytes
         if self._size > self._part_size // (1 if self._bits == _FINE else 6):
-            self._split()
+            self._begin_split()
 
     @property
     def is_large(self) -> bool:
@@ -60,8 +66,7 @@ class Partitions(Generic[Key]):
         if not self.is_large:
             yield lambda: self._held
             return
-        self._split()
-        yield from self._parts(self._pieces, _COARSE)
+        yield from ahead(self._parts(self._all_pieces(), _COARSE))
 
     def _parts(
         self, pieces: list[_Piece[Key]], bits: int
@@ -83,32 +88,46 @@ class Partitions(Generic[Key]):
             for piece in own:
                 if piece.bits == bits:
                     finer.add(piece.stream, piece.load())
-            finer._split()
-            finer._pieces += [piece for piece in own if piece.bits > bits]
-            yield from self._parts(finer._pieces, more)
+            fine = [piece for piece in own if piece.bits > bits]
+            yield from self._parts(finer._all_pieces() + fine, more)
 
-    def _split(self) -> None:
-        for stream, parts in self._held.items():
-            rows = type(parts[0]).concat(parts)
-            prefixes = scattered(rows) >> 64 - self._bits
-            order = prefixes.astype(np.uint8).argsort(kind="stable")
-            rows, prefixes = rows[order], prefixes.take(order)
-            for start, stop in pairwise([*run_starts(prefixes).tolist(), len(rows)]):
-                piece = rows[start:stop]
-                load = self._kept(piece)
-                self._pieces.append(
-                    _Piece(stream, piece.nbytes, self._bits, int(prefixes[start]), load)
-                )
+    def _all_pieces(self) -> list[_Piece[Key]]:
+        self._begin_split()
+        self._finish_split()
+        self._thread.shutdown()
+        pieces, self._pieces = self._pieces, []
+        return pieces
+
+    def _begin_split(self) -> None:
+        """In a thread, while the next rows are read."""
+        self._finish_split()
+        self._total += self._size
+        if self._total > self._room:
+            self._spill = self._spill or _Spill()
+        self._splitting = self._thread.submit(_split, self._held, self._bits, self._spill)
         self._held, self._size = defaultdict(list), 0
-        if self._total > self._part_size << self._bits:
+        if self._total > self._part_size << self._bits - 1:
             self._bits = max(self._bits, _FINE)
 
-    def _kept(self, rows: Rows) -> Callable[[], Rows]:
-        self._total += rows.nbytes
-        if self._total <= self._part_size * 5 // 4:
-            return lambda: rows
-        self._spill = self._spill or _Spill()
-        return partial(self._spill.read, self._spill.write(rows))
+    def _finish_split(self) -> None:
+        if self._splitting:
+            self._pieces += self._splitting.result()
+        self._splitting = None
+
+
+def _split(held: dict[Key, list[Rows]], bits: int, spill: "_Spill | None") -> list[_Piece[Key]]:
+    """Empties `held`. Without a `spill`, the pieces stay in memory."""
+    pieces = []
+    for stream in list(held):
+        rows = type(held[stream][0]).concat(held.pop(stream))
+        prefixes = scattered(rows) >> 64 - bits
+        order = prefixes.astype(np.uint8).argsort(kind="stable")
+        rows, prefixes = rows[order], prefixes.take(order)
+        for start, stop in pairwise([*run_starts(prefixes).tolist(), len(rows)]):
+            own = rows[start:stop]
+            load = partial(spill.read, spill.write(own)) if spill else own.but
+            pieces.append(_Piece(stream, own.nbytes, bits, int(prefixes[start]), load))
+    return pieces
 
 
 class _Spill:
