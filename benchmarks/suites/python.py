@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
+import numpy as np
 from river import metrics, utils
 
 from benchmarks.harness import Row
@@ -32,14 +33,24 @@ def rows() -> Iterator[Row]:
         (e.label == 1, {False: 1 - e.score, True: e.score})
         for e in msgspec.convert(events(Shape(500_000, seed=22)), list[Event])
     ]
-    for every in (STEP, 100):
-        ours = _seconds(
-            lambda every=every: _as_metric(RiverMetric("roc_auc", WINDOW), predictions, every), 1
-        )
-        rolling = utils.Rolling(metrics.ROCAUC, window_size=WINDOW)
-        river = _seconds(partial(_as_metric, rolling, predictions, every), repeats=1)
-        each = [seconds / len(predictions) * 1e6 for seconds in (ours, river)]
-        yield Row(f"`RiverMetric`, read every {every:,}", *each, "`Rolling(ROCAUC)`", "µs")
+    answers = [(label, scores[True] > 0.5) for label, scores in predictions]
+    for name, peer, every, target in (
+        ("roc_auc", metrics.ROCAUC, STEP, ""),
+        ("roc_auc", metrics.ROCAUC, 100, "1x"),
+        ("f1", metrics.F1, 100, ""),
+        ("mcc", metrics.MCC, 100, ""),
+        ("accuracy", metrics.Accuracy, 100, ""),
+    ):
+        given = predictions if name == "roc_auc" else answers  # river's others take no scores
+        both = RiverMetric(name, WINDOW), utils.Rolling(peer, window_size=WINDOW)
+        readings: list[list[float]] = [[], []]
+        each = [
+            _seconds(partial(_as_metric, metric, given, every, own), repeats=1) / len(given) * 1e6
+            for metric, own in zip(both, readings, strict=True)
+        ]
+        np.testing.assert_allclose(*readings, rtol=0, atol=1e-9)
+        work = f"`RiverMetric`, {name}, read every {every:,}"
+        yield Row(work, *each, f"`Rolling({peer.__name__})`", "µs", target=target)
 
 
 def _seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -78,8 +89,8 @@ def _in_arrays(arrays: dict) -> None:
         monitor.results()
 
 
-def _as_metric(metric: metrics.base.Metric, predictions: list, every: int) -> None:
+def _as_metric(metric: metrics.base.Metric, predictions: list, every: int, readings: list) -> None:
     for start in range(0, len(predictions), every):
         for label, scores in predictions[start : start + every]:
             metric.update(label, scores)
-        metric.get()
+        readings.append(metric.get())

@@ -4,14 +4,19 @@ from typing import Any, Unpack
 
 from river.metrics.base import MultiClassMetric
 
+from monitor.api.carried import CarriedMetric, columns_of
 from monitor.api.monitor import Monitor
 from monitor.errors import InputError, did_you_mean
 from monitor.settings.calls import RIVER_METRIC
 from monitor.settings.keywords import (
     RiverMetricKeywords,
 )
+from monitor.stats.carried import room_of
 from monitor.stats.catalog import selection_of
 from monitor.stats.headlines import flag_hint
+
+_MOST_UNREAD = 1 << 16  # values, three an event
+_FEWEST_READINGS = 3  # that a carried window must last for, to repay its making
 
 
 class RiverMetric(MultiClassMetric):
@@ -54,7 +59,7 @@ class RiverMetric(MultiClassMetric):
             raise InputError(f"{metric!r} is not a metric. {hint}")
         self._is_loss = known[metric].is_loss
         name = known[metric].family or metric
-        self.monitor = Monitor(
+        self._monitor = Monitor(
             windows=[window],
             metrics=[name],
             alerting=False,
@@ -62,6 +67,8 @@ class RiverMetric(MultiClassMetric):
             keep_mistakes=0,
             **settings,
         )
+        self._carried: CarriedMetric | None = None
+        self._events = self._events_read = 0
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Add one event.
@@ -84,14 +91,22 @@ class RiverMetric(MultiClassMetric):
         >>> metric
         accuracy: 0.7500
         """
+        is_by_class = isinstance(y_pred, dict)
+        if y_pred is None or (is_by_class and not y_pred):  # the model has learnt nothing yet
+            return
+        self._events += 1
+        if carried := self._carried:
+            carried.unread += y_true, {**y_pred} if is_by_class else y_pred, w
+            if len(carried.unread) > _MOST_UNREAD:
+                self._hand_over()
+            return
         weight = None if w == 1 else w
-        if isinstance(y_pred, dict):
-            if y_pred:  # a model that has learnt nothing yet gives no prediction
-                self.monitor.update(y_true, scores=y_pred, weight=weight)
+        if is_by_class:
+            self._monitor.update(y_true, scores=y_pred, weight=weight)
         elif isinstance(y_pred, float):
-            self.monitor.update(y_true, y_pred, weight=weight)
-        elif y_pred is not None:
-            self.monitor.update(y_true, prediction=y_pred, weight=weight)
+            self._monitor.update(y_true, y_pred, weight=weight)
+        else:
+            self._monitor.update(y_true, prediction=y_pred, weight=weight)
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Not supported, since old events leave the window by themselves.
@@ -127,9 +142,36 @@ class RiverMetric(MultiClassMetric):
         >>> metric.get()
         1.0
         """
-        results = self.monitor.results()
+        if self._carried and not self._carried.catch_up():
+            self._hand_over()
+        step, self._events_read = self._events - self._events_read, self._events
+        if not self._carried and self._repays_carrying(step):
+            self._monitor._flush()
+            self._carried = CarriedMetric.of(self._monitor._live, self.metric)
+        if self._carried:
+            return self._carried.value()
+        results = self._monitor.results()
         value = results[0]["metrics"][self.metric] if results else None
         return float("nan") if value is None else value
+
+    @property
+    def monitor(self) -> Monitor:
+        """The Monitor that holds the events.
+
+        Returns
+        -------
+        Monitor
+            With all that were added so far.
+
+        Examples
+        --------
+        >>> metric = RiverMetric("roc_auc")
+        >>> metric.update(True, 7.5)
+        >>> metric.monitor.rejected
+        {'score_out_of_range': 1}
+        """
+        self._hand_over()
+        return self._monitor
 
     @property
     def requires_labels(self) -> bool:
@@ -143,3 +185,25 @@ class RiverMetric(MultiClassMetric):
 
     def __repr__(self) -> str:
         return f"{self.metric}: {self.get():.4f}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._hand_over()
+        return vars(self)
+
+    def _repays_carrying(self, step: int) -> bool:
+        [window] = self._monitor._live.settings.windows
+        room = room_of(min(self._events, window.events or self._events), window.events)
+        return not window.duration and 0 < step * _FEWEST_READINGS <= room
+
+    def _hand_over(self) -> None:
+        """Gives the Monitor the events that it lacks, and ends the carrying."""
+        carried, self._carried = self._carried, None
+        if carried is None:
+            return
+        if carried.read:
+            labels, given, weights = columns_of(carried.read)
+            weight = None if weights.count(1) == len(weights) else weights
+            self._monitor.update_many(label=labels, **{carried.role: given}, weight=weight)
+        for event in zip(*columns_of(carried.unread), strict=True):
+            self._events -= 1
+            self.update(*event)

@@ -89,6 +89,11 @@ class Scores(Struct, frozen=True, dict=True):
                 at[start + tied] = self._weight_before(up_to) - below[start + tied]
         return below, constant(0.0, len(thresholds)) if at is None else at
 
+    def midranks(self, scores: Floats) -> Floats:
+        """The weight below each of a few scores, and half of the weight equal to it."""
+        below, up_to = self.values.searchsorted(scores), self.values.searchsorted(scores, "right")
+        return np.asarray((self._weight_before(below) + self._weight_before(up_to)) / 2)
+
     def _weight_before(self, places: Array) -> Array:
         return places if self.weights is None else self._cumulative.take(places)
 
