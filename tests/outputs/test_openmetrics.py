@@ -3,6 +3,7 @@ import subprocess
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
+from monitor.outputs import timed_samples
 from tests.support.alerts import BROKEN, HEALTHY, START, rows
 from tests.support.needs import program
 from tests.support.processes import prometheus
@@ -43,6 +44,14 @@ def test_the_last_result_of_an_instant_stands(evalmon, log_file):
     text = evalmon("replay", log, "--window", 100, "--format", "openmetrics").out
     [events] = (f for f in text_string_to_metric_families(text) if f.name == "evalmon_events")
     assert [(sample.value, float(sample.timestamp)) for sample in events.samples] == [(250, START)]
+
+
+def test_samples_that_wait_on_disk_come_out_the_same(evalmon, log_file, monkeypatch):
+    log = log_file(rows((HEALTHY, 3000)))
+    replay = "replay", log, "--window", "30m", "--window", 500, "--format", "openmetrics"
+    expected = evalmon(*replay).out
+    monkeypatch.setattr(timed_samples, "_MOST_HELD", 150)
+    assert evalmon(*replay).out == expected and expected.count("\n") > 600
 
 
 def test_a_log_without_times_is_refused(evalmon, log_file):
