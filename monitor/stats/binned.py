@@ -25,6 +25,8 @@ _BINS = len(_QUANTILES) + len(_OF_NEWEST) + 1
 _SKETCHES_FITTED, _EVEN = 32, np.linspace(0, 1, _NEWEST)
 _MOST_FITTED = 1 << 16  # scores
 _IN_CACHE = 4096  # scores
+_COUNTED_AT_ONCE = 32  # sketches
+_WIDE = 256  # values in a row
 _EVENTS, _SUPPORT, _SQUARES, _TP, _ACTUAL, _PREDICTED = range(6)
 
 Edges = dict[int, Floats]  # of the bins, for each class that is ranked
@@ -53,8 +55,11 @@ def _smoothed(histogram: ScoreHistogram, sketch: Sketch) -> ScoreHistogram:
 
 def _points(histogram: ScoreHistogram) -> Floats:
     """Scores that are spread as the histogram's are."""
-    below = np.add(histogram.positives, histogram.negatives, dtype=np.float64).cumsum()
+    sides = histogram.positives, histogram.negatives
+    is_whole = all(side.dtype.kind == "u" for side in sides)  # and then they add up sooner
+    below = np.add(*sides, dtype=np.int64 if is_whole else np.float64).cumsum()
     even = _EVEN * below[-1] if len(below) else below
+    even = np.ceil(even).astype(np.int64) if is_whole else even
     return np.asarray(histogram.scores.take(below.searchsorted(even), mode="clip"))
 
 
@@ -112,11 +117,13 @@ class BinnedCounts(Struct, frozen=True, dict=True):
         """A row for each."""
         bins = np.zeros((len(sketches), len(edges), 2, _BINS))
         fitted = [code for code, own in edges.items() if _is_fitted(own)]
-        for row, sketch in enumerate(sketches if fitted else ()):
-            histograms = sketch.histograms(fitted)
+        for start in range(0, len(sketches) if fitted else 0, _COUNTED_AT_ONCE):
+            some = sketches[start : start + _COUNTED_AT_ONCE]
+            histograms = [sketch.histograms(fitted) for sketch in some]
             for place, (code, own) in enumerate(edges.items()):
-                if histogram := histograms.get(code):
-                    _count(_smoothed(histogram, sketch), own, bins[row, place])
+                if rows := [row for row, each in enumerate(histograms) if code in each]:
+                    smoothed = [_smoothed(histograms[row][code], some[row]) for row in rows]
+                    bins[start:][rows, place] = _counted(smoothed, own)
         return cls(edges, _sums(sketches, classes), bins)
 
     @classmethod
@@ -196,10 +203,7 @@ class BinnedCounts(Struct, frozen=True, dict=True):
 
     @cached_property
     def _running(self) -> list[Floats]:
-        totals = [np.zeros((len(self) + 1, *part.shape[1:])) for part in (self.sums, self.bins)]
-        for part, running in zip((self.sums, self.bins), totals, strict=True):
-            part.cumsum(axis=0, out=running[1:])
-        return totals
+        return [_running_totals(self.sums), _running_totals(self.bins)]
 
 
 def binned_auc(bins: Floats, wins: Floats | float = 0.5) -> Floats:
@@ -235,12 +239,30 @@ def _bins_of(scores: Floats, edges: Floats) -> Array:
     return bins
 
 
-def _count(histogram: ScoreHistogram, edges: Floats, bins: Floats) -> None:
-    """Fills in `bins`. Edges are far fewer than scores, so it is they that are looked up."""
-    bounds = np.concatenate([[0], histogram.scores.searchsorted(edges), [len(histogram.scores)]])
-    [filled] = (bounds[:-1] < bounds[1:]).nonzero()
-    for own, side in zip(bins, (histogram.negatives, histogram.positives), strict=True):
-        own[filled] = np.add.reduceat(side, bounds[filled], dtype=np.float64)
+def _counted(histograms: Sequence[ScoreHistogram], edges: Floats) -> Floats:
+    """[histogram, side, bin]. Edges are far fewer than scores, so it is they that are looked up."""
+    bounds = np.zeros((len(histograms), len(edges) + 2), np.intp)
+    bounds[:, 1:-1] = [each.scores.searchsorted(edges) for each in histograms]
+    bounds[:, -1] = [len(each.scores) for each in histograms]
+    bounds += (bounds[:, -1].cumsum() - bounds[:, -1])[:, None]
+    is_filled, bins = bounds[:, :-1] < bounds[:, 1:], np.zeros((2, len(histograms), _BINS))
+    sides = [each.negatives for each in histograms], [each.positives for each in histograms]
+    for own, side in zip(bins, sides, strict=True):
+        weights = np.concatenate(side, dtype=np.float64)
+        own[:, : len(edges) + 1][is_filled] = np.add.reduceat(weights, bounds[:, :-1][is_filled])
+    return bins.swapaxes(0, 1)
+
+
+def _running_totals(rows: Floats) -> Floats:
+    """From a row of zeros on."""
+    totals = np.empty((len(rows) + 1, *rows.shape[1:]))
+    totals[0] = 0
+    if totals[0].size < _WIDE:
+        rows.cumsum(axis=0, out=totals[1:])
+    else:  # cumsum goes down one column at a time, which takes five times as long
+        for before, row, after in zip(totals, rows, totals[1:], strict=False):
+            np.add(before, row, out=after)
+    return totals
 
 
 def _is_fitted(edges: Floats) -> bool:
