@@ -1,5 +1,5 @@
 # evalmon serve --config config/fraud.yaml
-# A fraud model of which only chargebacks are reported. See docs/fraud.md.
+# A fraud model of which only chargebacks are reported. See docs/watch-a-model.md.
 
 windows: [7d]
 segments: [country]

@@ -20,9 +20,8 @@ from monitor.settings import load_settings
 from tests.support.needs import ROOT, program
 from tests.support.processes import eventually, free_port
 
-PAGES = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "client/README.md"])
+PAGES = pytest.mark.parametrize("page", MANUAL, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page, *languages):
@@ -30,9 +29,17 @@ def blocks(page, *languages):
     return [text for language, text in found if language in languages]
 
 
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.+)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.fixture(autouse=True)
-def in_the_checkout(monkeypatch):
-    monkeypatch.chdir(ROOT)
+def as_in_a_clone(tmp_path, monkeypatch):
+    for folder in ("docs", "config"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
 
 
 def test_generated_tables_are_current():
@@ -86,41 +93,56 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         file = page.parent / target if target else page
         assert file.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.+)", file.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+        assert not anchor or anchor in anchors(file), (target, anchor)
 
 
-def test_the_fraud_page_leads_to_a_true_alert(tmp_path):
-    port = free_port()
+def test_pages_that_other_files_name_exist():
+    for folder in ("monitor", "deploy", "config", "client", "benchmarks"):
+        for file in (ROOT / folder).rglob("*"):
+            if file.suffix in (".py", ".yml", ".yaml", ".json", ".html", ".md"):
+                for page, anchor in re.findall(r"(docs/[\w-]+\.md)#?([\w-]*)", file.read_text()):
+                    assert (ROOT / page).exists(), (file, page)
+                    assert not anchor or anchor in anchors(ROOT / page), (file, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert not [page for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
+
+
+def test_the_guides_lead_to_a_true_alert_and_end_it(tmp_path):
+    address = f"127.0.0.1:{free_port()}"
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "EVALMON_LISTEN": f"127.0.0.1:{port}",
+        "EVALMON_LISTEN": address,
         "no_proxy": "*",
     }
-    for folder in ("docs", "config"):
-        (tmp_path / folder).symlink_to(ROOT / folder)
+    shells = []
 
     def run(block):
-        """Its status and output. What it leaves running is in its process group."""
-        command = ["bash", "-ec", block.replace("localhost:8099", f"127.0.0.1:{port}")]
-        with (tmp_path / "out").open("w") as out:
-            started = {"cwd": tmp_path, "env": environment, "start_new_session": True}
-            shells.append(subprocess.Popen(command, stdout=out, stderr=out, **started))
-        return shells[-1].wait(120), (tmp_path / "out").read_text()
+        """Its output, if that has what the page shows. What it leaves running is in its group."""
+        command, shown = block[2:].split("\n", 1) if block.startswith("$") else (block, "")
+        line = ["bash", "-ec", command.replace("localhost:8099", address)]
+        with (out := tmp_path / f"out-{len(shells)}").open("w") as file:
+            started = {"env": environment, "start_new_session": True}
+            shells.append(subprocess.Popen(line, stdout=file, stderr=file, **started))
+        assert shells[-1].wait(120) == 0 or shown, out.read_text()
+        return shown in out.read_text() and out.read_text()
 
-    make, refused, backtest, serve, ask = blocks(ROOT / "docs/fraud.md", "sh")
-    shells = []
+    *steps, ask = blocks(ROOT / "docs/watch-a-model.md", "sh", "console")
+    history, mistakes, reset = blocks(ROOT / "docs/answer-an-alert.md", "sh", "console")
     program("curl")
     try:
-        assert run(make)[0] == 0
-        status, said = run(refused)
-        assert status == 2 and "--default-label 0" in said
-        status, said = run(backtest)
-        alert = json.loads(said.splitlines()[-1])
-        assert (status, alert["state"], alert["cause"]) == (0, "firing", {"country": "BR"})
-        assert run(serve)[0] == 0
-        eventually(lambda: 'evalmon_degraded{model="default"} 1.0' in run(ask)[1])
+        for step in steps:
+            run(step)
+        alert = json.loads((tmp_path / "alerts.jsonl").read_text().splitlines()[-1])
+        assert (alert["state"], alert["cause"]) == ("firing", {"country": "BR"})
+        eventually(lambda: run(ask))
+        brazil = [float(auc) for auc in re.findall(r"country=BR(?: +\S+){4} +(\S+)", run(history))]
+        assert brazil[0] > 0.85 and brazil[-2] < 0.65
+        assert run(mistakes).count("pay-") == 10
+        assert run(reset)
+        eventually(lambda: not run(ask))
     finally:
         for shell in shells:
             with suppress(ProcessLookupError):

@@ -62,7 +62,7 @@ def location(given: object) -> str:
         if re.search(r"^[^/]*[:@]|\?[\w-]+=", path) or not path:
             raise InputError(
                 f"expected {scheme}://BUCKET/PATH, with no credentials or options in it, since "
-                "reports and messages show it. Set those in the environment (docs/tables.md)."
+                "reports and messages show it. Set those in the environment (docs/logs.md)."
             )
         return f"{scheme}://{path}"
     if (url := _OTHER_URL.match(name)) and not os.path.lexists(name):

@@ -119,7 +119,7 @@ class TimelineSection(TypedDict):
 class Snapshot(TypedDict):
     """One window's result with its curves: all that its figures are drawn from.
 
-    A plain dict. docs/snapshots.md describes each key.
+    A plain dict. docs/pages.md describes each key.
 
     Examples
     --------
