@@ -100,6 +100,8 @@ def restore(
         if isinstance(record, StoredEngine):
             live.counters, live.joiner.serial = restore_counters(record.counters), record.serial
             live.joiner.epochs.update(record.epochs)
+            for model in live.counters.last_arrival:  # 0.1.0 kept none
+                live.counters.first_epoch.setdefault(model, live.joiner.epochs[model])
             live.comparisons.extend({m: restore_events(own) for m, own in record.compared.items()})
         elif isinstance(record, StoredDrift) and record.model not in restarted:
             restore_drift(live.drift, record, blocks)

@@ -232,3 +232,17 @@ def test_a_fleet_leaves_out_what_all_have_retired_and_counts_it_once_when_it_is_
     pooled()
     store.send(*events("a", 7))
     assert pooled()["a"] == 557
+
+
+def test_a_fleet_also_sees_that_a_model_of_an_older_store_was_forgotten(store):
+    store.start(windows=["all"])
+    store.send(*events("a"))
+    store.durable.live.counters.first_epoch.clear()  # which 0.1.0 did not keep
+    store.durable.checkpoint()
+    (pod := Pod()).live = store.start(windows=["all"]).live
+    pod.restart()
+    (fleet := Fleet(pod, clock=store.clock, windows=["all"])).update(pod)
+    store.durable.forget("a")
+    store.send(*events("a", 30))
+    fleet.update(pod)
+    assert [each["seen"] for each in fleet.results] == [230]
