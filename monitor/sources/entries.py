@@ -17,6 +17,7 @@ from monitor.sources.storage import STDIN
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _NOT_OF_KEYS = ("id", "score", "scores", "confidence")  # roles whose values differ by row
+_OF_A_SET = ("predictions", "preds")  # such a folder numbers a set of them, and names no class
 
 
 class ColumnStatistics(NamedTuple):
@@ -67,7 +68,7 @@ class LogEntry(Struct, frozen=True):
         for key, value in self.keys.items():
             if key.casefold() not in own:
                 keyed = table.with_column(key, Categorical.constant(value, len(table)))
-                if usual_role(key) in roles:  # then the key is read only by name
+                if usual_role(key) in roles or key.casefold() in _OF_A_SET:  # read only by name
                     keyed = replace(keyed, names=table.names, rare={*table.rare, key})
                 table = keyed
         return table

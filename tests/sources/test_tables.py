@@ -79,6 +79,14 @@ def test_a_folder_that_is_named_like_a_role_spoils_no_join(tmp_path, folder, cap
     assert "id" not in read_files(whole).rows[0]
 
 
+def test_a_folder_of_predictions_is_no_predicted_class(tmp_path):
+    log = write(tmp_path / "predictions=1/a.csv", "label,score\n1,0.9\n0,0.2\n")
+    assert accuracies(log) == {"default": (2, 1.0)}
+    assert accuracies(log, fields={"prediction": "predictions"}) == {"default": (2, 0.5)}
+    by_class = write(tmp_path / "prediction=1/a.csv", "label,score\n1,0.9\n0,0.2\n")
+    assert accuracies(by_class) == {"default": (2, 0.5)}
+
+
 def test_no_glob_reads_what_spark_keeps_beside_the_rows(tmp_path):
     for folder in ("_day=1", "_temporary/0/_day=1"):
         write(tmp_path / folder / "part-0.parquet", pd.DataFrame(RIGHT).to_parquet())
