@@ -55,6 +55,9 @@ def test_what_an_address_names_in_vain_gets_a_notice(sidecar):
         "taken=2020-01-01T00:00:00Z": "No snapshot of 2020-01-01T00:00:00Z is kept.",
         "from=noon&to=%2B": "The address names no period",
         "from=2020-01-01T00:00:00Z&to=2020-01-02": "holds nothing on 1 January 2020",
+        "from=5&to=2": "The period must end after it begins",
+        "from=2020-01-02&to=2020-01-01": "The period must end after it begins",
+        "from=700&to=900": "The history holds nothing of events 701 to 900",
         "from=200&to=400": "Events 201 to 400 200 labelled events",
     }.items():
         html = page_with(running, words, f"?{address}")

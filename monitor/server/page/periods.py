@@ -23,20 +23,27 @@ def period_of(chronicle: Chronicle, start: str, stop: str, settings: Settings) -
     """Raises ValueError, in words for the page."""
     view = chronicle.view
     assert view.history
+    is_counted = start.isdecimal() and stop.isdecimal()
     try:
-        if start.isdecimal() and stop.isdecimal():
-            first, last = min(int(start), view.seen), min(int(stop), view.seen)
-            contents, words = view.history.at(first, last), f"events {first + 1:,} to {last:,}"
-        else:
-            begin, end = instant_of(start), instant_of(stop)
-            contents, words = view.history.between(begin, end), between(begin, end)
+        begin, end = map(int if is_counted else instant_of, (start, stop))
+        words = f"events {begin + 1:,} to {end:,}" if is_counted else between(begin, end)
     except (ValueError, TypeError, OverflowError):
-        raise ValueError("The address names no period: give two times in UTC.") from None
+        raise ValueError(
+            "The address names no period: give two times in UTC, or two counts of events."
+        ) from None
+    if end <= begin:
+        raise ValueError(f"The period must end after it begins, but runs from {start} to {stop}.")
+    if is_counted:
+        contents = view.history.at(min(begin, view.seen), end := min(end, view.seen))
+    else:
+        contents = view.history.between(begin, end)
     if not contents.events:
-        raise ValueError(f"The history holds nothing {'of ' * start.isdecimal()}{words}.")
+        raise ValueError(f"The history holds nothing {'of ' * is_counted}{words}.")
     own = replace(view, contents=contents)
+    if is_counted:
+        words = f"events {begin + 1:,} to {end:,}"
     # The history may have joined it with its neighbours since the address was made.
-    if not start.isdecimal() and (times := own.times()) and not begin <= times[0] <= times[1] < end:
+    elif (times := own.times()) and not begin <= times[0] <= times[1] < end:
         words = between(min(times[0], begin), max(times[1] + 1, end))
     figures = against(own, view.reference, ("in this period", "as usual"), settings)
     cells = chronicle.timeline.cells if chronicle.timeline else []
