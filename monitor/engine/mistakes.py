@@ -19,7 +19,9 @@ from monitor.stats.mistake import Mistake
 from monitor.stats.sparse import SparseScores
 from monitor.units import MIB, NO_TIME, format_time
 
-_LIMIT = 30  # times `most`; only a confidence that keeps falling would need more
+# Times `most`: those kept of events that no window holds singly. Only a confidence that keeps
+# falling has more.
+_LIMIT = 30
 _LOOSE = 64  # parts, or new batches
 _NEW_BYTES = MIB // 2
 
@@ -44,6 +46,7 @@ class Mistakes:
         self._new: list[Batch] = []
         self._new_bytes = self._seen = 0
         self._positive: int | None = None
+        self._room = 2 * _LIMIT * most  # until the next thinning
 
     @property
     def nbytes(self) -> int:
@@ -84,13 +87,17 @@ class Mistakes:
             for row, time in enumerate(wrong.times().tolist())
         ]
 
-    def add(self, events: Batch, classes: ClassList, seen: int) -> None:
-        """With these, the model has had `seen` events."""
+    def add(
+        self, events: Batch, classes: ClassList, seen: int, buffer: EventBuffer | None = None
+    ) -> None:
+        """With these, the model has had `seen` events. Without its `buffer`, none is thinned."""
         self._new.append(events.but(position=None, clock=None, retracts=None))
         self._new_bytes, self._seen = self._new_bytes + events.nbytes, seen
         self._positive = classes.positive
         if self._new_bytes > _NEW_BYTES or len(self._new) > _LOOSE:
             self._search()
+            if buffer:
+                self._tidy(buffer)
 
     def correct(self, corrections: Batch, classes: ClassList, buffer: EventBuffer) -> None:
         """An event that was right with its old label may be wrong now, and the other way round."""
@@ -103,6 +110,7 @@ class Mistakes:
         rows = len(corrections) - 1 - lasts
         if len(rows := rows[is_wrong(corrections)[rows]]):
             self._keep(corrections, rows, buffer.positions(corrections.serial[rows]))
+        self._tidy(buffer)
 
     def prune(self, buffer: EventBuffer) -> None:
         """Drops those that no window of the buffer can show any more."""
@@ -110,7 +118,7 @@ class Mistakes:
         if self.parts:
             wrong = Wrong.concat(self.parts)
             assert wrong.position is not None
-            wrong = self._best(wrong[buffer.may_hold(wrong.position, wrong.times())])
+            wrong = self._best(wrong[buffer.may_hold(wrong.position, wrong.times())], buffer)
             self.parts = [wrong] if len(wrong) else []
 
     def _search(self) -> None:
@@ -136,18 +144,29 @@ class Mistakes:
                 position=positions[kept],
             )
         )
-        if len(self.parts) > _LOOSE or sum(map(len, self.parts)) > 2 * _LIMIT * self._most:
-            self.parts = [self._best(Wrong.concat(self.parts))]
 
-    def _best(self, wrong: Wrong) -> Wrong:
+    def _tidy(self, buffer: EventBuffer) -> None:
+        if len(self.parts) > _LOOSE or sum(map(len, self.parts)) > self._room:
+            self.parts = [self._best(Wrong.concat(self.parts), buffer)]
+
+    def _best(self, wrong: Wrong, buffer: EventBuffer) -> Wrong:
         assert wrong.position is not None
         kept = wrong[_skyband(wrong.confidence, self._most, wrong.position, wrong.times())]
-        if (surplus := len(kept) - _LIMIT * self._most) > 0:
-            # From the middle, which leaves the shortest and the longest windows right.
-            middle = np.arange(self._most, len(kept) - self._most)
-            gone = middle[np.linspace(0, len(middle) - 1, surplus).astype(np.intp)]
-            kept = kept[np.delete(np.arange(len(kept)), gone)]
+        if len(kept) > _LIMIT * self._most:
+            kept = self._thinned(kept, buffer)
+        self._room = 2 * max(len(kept), _LIMIT * self._most)
         return kept.but(segments=tuple(e.compact() for e in kept.segments)) if kept else kept
+
+    def _thinned(self, wrong: Wrong, buffer: EventBuffer) -> Wrong:
+        """Windows within the memory limit lose none, and the others keep the most confident."""
+        assert wrong.position is not None
+        is_kept = buffer.may_hold(wrong.position, wrong.times())
+        if buffer.compacted:
+            is_kept &= wrong.position >= buffer.seen - sum(map(len, buffer.blocks))
+        is_kept[np.lexsort([wrong.position, wrong.confidence])[-self._most :]] = True
+        rest = np.flatnonzero(~is_kept)
+        is_kept[rest[:: len(rest) // (_LIMIT * self._most) + 1]] = True
+        return wrong[is_kept]
 
 
 def is_wrong(events: Batch) -> Bools:

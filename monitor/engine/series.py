@@ -218,7 +218,7 @@ class Series:
         if self.versions:
             self.versions.add(batch, before)
         if self.mistakes:
-            self.mistakes.add(batch, self.classes.now(), self.seen)
+            self.mistakes.add(batch, self.classes.now(), self.seen, self.buffer)
         while start < len(batch) and (self.history or self.reference):
             part = batch[start : start + A_STEP - (before + start) % A_STEP]
             start += len(part)

@@ -66,6 +66,36 @@ def test_each_window_has_its_own_whatever_the_batches_the_disorder_and_the_crash
     store.crash()
 
 
+def falling(count):
+    scores = np.linspace(0.99, 0.6, count)
+    return {
+        "id": list(map(str, range(count))),
+        "label": np.arange(count) % 50 == 0,
+        "score": scores,
+    }
+
+
+def test_a_confidence_that_keeps_falling_leaves_every_window_whole():
+    monitor, columns = Monitor(windows=[50, 3000, 9000], keep_mistakes=5), falling(20_000)
+    for start in range(0, 20_000, 100):
+        monitor.update_many(**{name: own[start : start + 100] for name, own in columns.items()})
+    for window in (50, 3000, 9000):
+        found = [int(each["id"]) for each in monitor.mistakes(window=window)]
+        assert found == [20_000 - window + n for n in range(1, 6)]
+    [series] = monitor._live.engine.series.values()
+    assert sum(map(len, series.mistakes.parts)) < 2 * (9000 + 30 * 5)
+
+
+def test_past_the_memory_limit_they_are_thinned_but_for_the_most_confident():
+    monitor = Monitor(windows=["all"], keep_mistakes=5, memory_limit="8MiB")
+    columns = falling(600_000)
+    for start in range(0, 600_000, 20_000):
+        monitor.update_many(**{name: own[start : start + 20_000] for name, own in columns.items()})
+    assert [each["id"] for each in monitor.mistakes()] == list("12345")
+    [series] = monitor._live.engine.series.values()
+    assert series.mistakes.nbytes < 8 * 2**20
+
+
 def test_a_mistake_says_what_is_needed_to_find_it():
     monitor = Monitor(segments=["page"], positive="fraud", clock=lambda: 1_800_000_000)
     monitor.update(id="a", label="legit", score=0.9, segment={"page": "home"}, time=1_799_999_000)
