@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from monitor.engine.counters import Cause, Counters
 from monitor.engine.join.rounds import Joined
-from monitor.events.batch import Batch
+from monitor.events.batch import NO_CLASS, Batch
 from monitor.events.rejections import Rejected
 from monitor.events.validation import ValidationResult
 
@@ -38,6 +38,9 @@ def changes_of(source: str, validated: ValidationResult, joined: Joined, now: in
     for model, batch in validated.to_count:
         counters.scores[model] += len(batch)
         counters.last_arrival[model] = now
+        # With a default label, even an event that brings its own waits to mature.
+        if joined.counts.waiting.get(model) and batch.label.max(initial=NO_CLASS) != NO_CLASS:
+            counters.last_label[model] = now
     validated.ignored = joined.ignored
     counters.last_label |= dict.fromkeys(+joined.counts.reported, now)
     for model, batch in joined.batches:
@@ -45,6 +48,13 @@ def changes_of(source: str, validated: ValidationResult, joined: Joined, now: in
         if batch.serial is not None:
             counters.labels[model] += len(batch)
     return Changes(now, joined.batches, counters)
+
+
+def changes_by_time(joined: Joined, now: int) -> Changes:
+    """Predictions that mature keep their model from retiring, but are no sign that labels come."""
+    changes = changes_of("", ValidationResult(), joined, now)
+    changes.counters.last_sign, changes.counters.last_label = changes.counters.last_label, {}
+    return changes
 
 
 def without_superseded(changes: Sequence[Changes]) -> list[Changes]:

@@ -51,7 +51,7 @@ class Counters(Struct):
     refused_labels: Counter[str] = field(default_factory=Counter)
     last_arrival: dict[str, int] = field(default_factory=dict)
     last_label: dict[str, int] = field(default_factory=dict)
-    # Of life, other than those: a rejected event. It is moved on by the time of each stop.
+    # Of life, other than those: a rejected or matured event. Each stop moves it on.
     last_sign: dict[str, int] = field(default_factory=dict)
     # In which its counts began. If a fleet finds another, the model has been forgotten since.
     first_epoch: dict[str, int] = field(default_factory=dict)
@@ -95,6 +95,10 @@ class Counters(Struct):
         """A name all of whose events were rejected is no model, so no limit has counted it."""
         for name in [name for name in self.scores if name not in models]:
             self._forget_recent(name)
+
+    def last_heard(self, model: str) -> int:
+        times = self.last_arrival, self.last_label, self.last_sign
+        return max(each.get(model, 0) for each in times)
 
     def withheld(self, model: str) -> str | None:
         """Why the model's results would mislead, if they would, and what to do."""

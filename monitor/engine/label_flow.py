@@ -4,6 +4,7 @@ Nothing here is stored, since the next events tell it again.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -51,8 +52,9 @@ class ModelFlow(Struct):
 
 
 class LabelFlow:
-    def __init__(self, validator: Validator) -> None:
+    def __init__(self, validator: Validator, complete_until: Callable[[str], int | None]) -> None:
         self.models: dict[str, ModelFlow] = {}
+        self.complete_until = complete_until
         self._validator = validator
         # By the model that they name: labels that found no prediction, and the latest one's id.
         self._strays, self._stray_ids = Counter[str](), dict[str, str | None]()
@@ -105,7 +107,7 @@ class FlowingEngine(LiveEngine):
 
     @cached_property
     def flow(self) -> LabelFlow:
-        return LabelFlow(self.engine.validator)
+        return LabelFlow(self.engine.validator, self.complete_until)
 
     def prepare(self, table: Table, *more: Any, **named: Any) -> tuple[ValidationResult, Changes]:
         validated, changes = super().prepare(table, *more, **named)

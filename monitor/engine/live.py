@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Ints
-from monitor.engine.changes import Changes, changes_of
+from monitor.engine.changes import Changes, changes_by_time, changes_of
 from monitor.engine.comparisons import LiveComparisons
 from monitor.engine.core import Engine
 from monitor.engine.counters import Counters
@@ -22,6 +22,7 @@ from monitor.engine.evaluator import EngineState, Evaluator, LiveResults
 from monitor.engine.floors import LiveFloors
 from monitor.engine.join.doubts import join_doubt
 from monitor.engine.join.joiner import Joiner
+from monitor.engine.join.stopped_labels import complete_until
 from monitor.engine.retirement import Retirement
 from monitor.engine.view import SeriesKey, View
 from monitor.events.batch import NO_CLASS, Batch, versions_of
@@ -165,8 +166,17 @@ class LiveEngine:
     def advance(self, for_room: bool = False) -> Changes | None:
         """Matures or expires some predictions and labels, for `apply` to count; None if none."""
         with self.lock:
-            joined = self.joiner.advance(now := self.clock(), for_room)
-        return changes_of("", ValidationResult(), joined, now) if joined else None
+            joined = self.joiner.advance(now := self.clock(), self.complete_until, for_room)
+        return changes_by_time(joined, now) if joined else None
+
+    def complete_until(self, model: str) -> int | None:
+        """Where maturing has come to a halt, if the model has a default label and no others."""
+        counters, classes = self.counters, self.engine.validator.classes.get(model)
+        label, prediction = counters.last_label.get(model), counters.last_arrival.get(model)
+        if classes is None or not (label and prediction):
+            return None
+        join = self.settings.of_model(model).join
+        return complete_until(model, counters.join, classes, join, label, prediction)
 
     def watch(self) -> None:
         """Has the alerts look at what is new, as reading does too."""
@@ -362,5 +372,5 @@ class LiveEngine:
     def _split(self, model: str, now: int) -> None:
         for series, own in self.engine.segments(model, Batch.concat(self._unsplit.pop(model))):
             self.engine.add(series, own, self._end(model, now))
-            series.last_arrival = self.counters.last_label[model]
+            series.last_arrival = self.counters.last_heard(model)
         self.counters.pooled[model] += self.engine.pooled.pop(model, 0)

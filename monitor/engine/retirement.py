@@ -58,5 +58,5 @@ def excuse_stop(counters: Counters, stopped: int | None, now: int) -> None:
 
 
 def _last_heard(counters: Counters) -> dict[str, int]:
-    times = counters.last_arrival, counters.last_label, counters.last_sign
-    return {model: max(each.get(model, 0) for each in times) for model in set().union(*times)}
+    models = {*counters.last_arrival, *counters.last_label, *counters.last_sign}
+    return {model: counters.last_heard(model) for model in models}

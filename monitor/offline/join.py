@@ -28,6 +28,8 @@ class LogJoin:
     def __init__(self, settings: Settings, classes: Mapping[str, Classes], end: int) -> None:
         self.joined = Joined()  # without batches
         self.immature = self.repeats = 0  # predictions
+        # By model with a default label: the times of its last label and its last prediction.
+        self.last: dict[str, Ints] = {}
         self._settings, self._classes, self._end = settings, classes, end
 
     def events(self, unmatched: Unmatched, keeps_ids: bool) -> Iterator[tuple[str, Batch]]:
@@ -47,6 +49,9 @@ class LogJoin:
                     events = pairing.events(serial, in_order=False)
                     serial += len(events)
                     self.repeats += len(pairing.repeats)
+                    if self._settings.of_model(model).join.maturity:
+                        last = pairing.last_label(), pairing.predictions.times().max()
+                        self.last[model] = np.maximum(last, self.last.get(model, NO_TIME))
                     if self._settings.of_model(model).join.lag:
                         is_immature = ~self._is_mature(model, pairing.predictions)
                         is_immature[pairing.repeats] = False

@@ -11,6 +11,7 @@ from monitor.arrays import Ints
 from monitor.engine.join.arrivals import scoped, sort_out
 from monitor.engine.join.counts import ANY_MODEL, JoinCounts
 from monitor.engine.join.doubts import join_doubt
+from monitor.engine.join.stopped_labels import complete_until
 from monitor.errors import InputError
 from monitor.events.batch import NO_CLASS, Batch, R
 from monitor.events.incomplete import UNANSWERED
@@ -70,6 +71,7 @@ class Log:
         self._places: list[tuple[int, int, str]] = []  # first position, its line, and the source
         self._position = 0
         self._last_time: dict[str, int] = {}
+        self._last: dict[str, list[int]] = {}  # as `LogJoin.last`
 
     @property
     def unlabelled(self) -> int:
@@ -183,6 +185,7 @@ class Log:
             self._count(model, batch)
             self._events.add(model, batch)
         self.join.add(join.joined.counts)
+        self._last = {model: own.tolist() for model, own in join.last.items()}
         self.immature += join.immature
         self.predictions -= join.repeats
         for refusal in sorted(join.joined.refused, key=lambda each: each.positions[0]):
@@ -229,9 +232,22 @@ class Log:
         models = self._validator.classes
         for model, classes in models.items():
             bias = join_doubt(model, self.join, classes, self._settings.of_model(model).join)
-            if doubt := bias or self._validator.doubt(model):
+            if doubt := bias or self._validator.doubt(model) or self._labels_end_early(model):
                 raise InputError(doubt if len(models) < 2 else f"model {quote(model)}: {doubt}")
         self._refuse_unanswered()
+
+    def _labels_end_early(self, model: str) -> str | None:
+        if self._settings.as_of or model not in self._last:
+            return None
+        classes, join = self._validator.classes[model], self._settings.of_model(model).join
+        label, prediction = self._last[model]
+        if not complete_until(model, self.join, classes, join, label, prediction):
+            return None
+        return (
+            "the labels end long before the predictions, so the later ones would all get the "
+            f"default label. If none is missing, add --as-of {format_time(self.end)}. To stop "
+            f"where the labels do, add --as-of {format_time(label)}"
+        )
 
     def _refuse_unanswered(self) -> None:
         """Among whole events, a label with an id and nothing else is an event without an answer."""

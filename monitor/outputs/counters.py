@@ -41,7 +41,7 @@ def add_counters(families: Families, current: LiveResults) -> None:
                 arrival and arrival / SECOND,
             ),
             "last_label_timestamp_seconds": (
-                "When the last label counted",
+                "When the last label found its prediction",
                 label and label / SECOND,
             ),
             "waiting_predictions": ("Predictions that wait for a label", join.waiting[model]),

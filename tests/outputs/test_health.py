@@ -4,6 +4,8 @@ from monitor.engine.label_flow import FlowingEngine
 from monitor.outputs.findings.health import health_of
 from monitor.outputs.pages.numbers import worst_checks
 from monitor.settings import Settings
+from monitor.settings.joining import Join
+from monitor.units import MINUTE
 from tests.support.figures import columns, rows
 from tests.support.streams import Clock, send
 
@@ -45,6 +47,20 @@ def test_late_labels_have_stopped_only_when_they_are_later_than_usual():
         predict(step * 10_000)
         assert badges(live) == [expected]
         clock.seconds += 2000
+
+
+def test_with_a_default_label_stopped_labels_are_no_fall():
+    settings = Settings(join=Join(default_label="0", default_after=30 * MINUTE))
+    live, seen = FlowingEngine(settings, lambda model: None, clock := Clock()), []
+    for step in range(16):
+        send(live, *({"id": f"{step}-{n}", "score": e["score"]} for n, e in enumerate(GOOD)))
+        clock.seconds += 300
+        clicks = [{"id": f"{step}-{n}", "label": 1} for n, e in enumerate(GOOD) if e["label"]]
+        if step < 8:
+            send(live, *clicks)
+        live.catch_up()
+        seen += badges(live)
+    assert "degraded" not in seen and badges(live) == ["labels stopped"]
 
 
 def test_some_rejections_and_unusual_scores_are_not_ok():

@@ -85,6 +85,11 @@ class JoinCounts(Struct):
             total += self.delays[f"{bucket} {model}"]
             yield bound / SECOND, total
 
+    def usual_delay(self, model: str) -> float:
+        """The least bound within which 95% of the labels came, or else the last."""
+        *bounds, (_, total) = self.histogram(model)
+        return SECOND * next((b for b, count in bounds if count >= 0.95 * total), bounds[-1][0])
+
 
 def _tallied(codes: Ints) -> list[int]:
     """No class counts as the first, and the classes past a few count as one."""

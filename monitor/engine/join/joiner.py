@@ -68,14 +68,16 @@ class Joiner:
         joined.batches = [(model, _in_order(parts)) for model, parts in events.items()]
         return joined
 
-    def advance(self, now: int, for_room: bool = False) -> Joined | None:
-        """One turn of what time brings: predictions mature, or the oldest rows leave. None if
-        nothing is due."""
+    def advance(
+        self, now: int, complete_until: Callable[[str], int | None], for_room: bool = False
+    ) -> Joined | None:
+        """One turn of what time brings: predictions mature, as far as their model's labels are
+        complete, or the oldest rows leave. None if nothing is due."""
         if self.log is None:
             return None
         models = sorted(self.log.models)
         for model in filter(self._matures, models):
-            until = now - self._settings.of_model(model).join.maturity
+            until = (complete_until(model) or now) - self._settings.of_model(model).join.maturity
             if model not in self.stalled and (joined := self._mature(model, until)):
                 return joined
         for model in models:

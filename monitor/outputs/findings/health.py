@@ -18,7 +18,7 @@ from monitor.stats.alert_status import AlertStatus
 from monitor.stats.floor_status import FloorStatus
 from monitor.stats.headlines import title_of
 from monitor.stats.result import Result
-from monitor.units import MINUTE, SECOND
+from monitor.units import MINUTE
 
 _PATIENCE = 15 * MINUTE  # at least, with a silence
 _PAUSES = 2  # usual ones, after which it is too long
@@ -141,6 +141,13 @@ def _of_labels(
         )
         cure = "Send both with the same id, or pair them by another field: --field id=NAME."
         yield Concern(Tone.WARN, "ids do not match", "Its labels never match", cause, cure, 2.5)
+    elif flow and flow.complete_until(model):
+        cause = (
+            f"No label has come for {how_long(now - counters.last_label.get(model, now))}. Until "
+            "one does, predictions wait and get no default label, so these numbers are old."
+        )
+        cure = "Check what sends the labels."
+        yield Concern(Tone.WARN, "labels stopped", "Its labels have stopped", cause, cure, 2)
     elif is_overdue:
         cause = f"No label has come with the last {predictions}, so these numbers are old."
         cause += _fields(own)
@@ -165,9 +172,8 @@ def _is_overdue(model: str, counters: Counters, seen: int, own: ModelFlow, now: 
         return False
     if not (own.id and join.reported[model]):  # labels came with their events
         return own.unlabelled >= 100 or now - own.since > _PATIENCE
-    *bounds, (_, total) = join.histogram(model)
-    late = next((bound for bound, count in bounds if count >= 0.95 * total), bounds[-1][0])
-    return now - own.since > max(_PATIENCE, late * SECOND, _PAUSES * own.labels.usual_pause)
+    pause = max(_PATIENCE, join.usual_delay(model), _PAUSES * own.labels.usual_pause)
+    return now - own.since > pause
 
 
 def _fields(own: ModelFlow) -> str:

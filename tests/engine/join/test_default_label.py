@@ -299,3 +299,61 @@ def test_an_id_that_has_lost_digits_is_rejected(ids):
     monitor = Monitor()
     assert monitor.update_many(id=ids, label=[1, 1]) == 1
     assert monitor.rejected == {"bad_id": 1}
+
+
+CLICKS = {"windows": ["1h", "all"], "join": {"default_label": 0, "default_after": "30m"}}
+
+
+class Clicks:
+    """100 impressions a minute. Clicks take up to five, and stop after `labelled` minutes."""
+
+    def __init__(self, minutes, labelled):
+        random, count = np.random.default_rng(0), 100 * minutes
+        time, clicked = START + np.arange(count) * 0.6, random.random(count) < 0.3
+        score, at = random.beta(1 + 3 * clicked, 3 - clicked), time + random.uniform(1, 300, count)
+        self.clicked = clicked
+        self.events = [{"id": n, "score": score[n], "time": time[n]} for n in range(count)]
+        labels = [{"id": int(n), "label": 1, "time": at[n]} for n in np.flatnonzero(clicked)]
+        self.events += [each for each in labels if each["time"] < START + 60 * labelled]
+        self.held_up = [each for each in labels if each["time"] >= START + 60 * labelled]
+
+    def during(self, start, stop):
+        return [each for each in self.events if start <= each["time"] < stop]
+
+
+def test_when_labels_stop_no_click_is_taken_for_none_and_their_return_mends_it(store):
+    clicks = Clicks(minutes=240, labelled=120)
+    for minute in range(240):
+        store.clock.seconds = START + 60 * (minute + 1)
+        if minute in (0, 200):
+            store.start(**CLICKS)
+        store.send(*clicks.during(store.clock.seconds - 60, store.clock.seconds))
+        store.durable.maintain()
+    now = store.durable.live.read()
+    assert now.counters.last_label["default"] == (START + 120 * 60) * SECOND
+    _, every = now.results
+    assert sum(every["confusion"][1]) == clicks.clicked[: every["events"]].sum() > 3000
+
+    store.send(*clicks.held_up)
+    store.durable.maintain()
+    _, every = store.results()
+    assert every["events"] == approx(100 * 210, abs=1)
+    assert sum(every["confusion"][1]) == clicks.clicked[: every["events"]].sum()
+
+
+def test_predictions_mature_if_they_stopped_with_their_labels():
+    clicks, live = Clicks(minutes=60, labelled=60), live_engine(clock := Clock(), **CLICKS)
+    clock.seconds += 3600
+    send(live, *clicks.events)
+    clock.seconds += DAY
+    live.catch_up()
+    assert live.read().results[1]["events"] == 6000
+
+
+def test_a_replay_whose_labels_end_early_stops_and_names_the_cure(log_file, evalmon):
+    clicks = Clicks(minutes=240, labelled=120)
+    line = "replay", log_file(clicks.events), "--default-label", 0, "--default-after", "30m"
+    status, _, err = evalmon(*line)
+    assert status == 2
+    [result] = evalmon(*line, *err.split()[-2:], "--format", "json").results
+    assert sum(result["confusion"][1]) == clicks.clicked[: result["events"]].sum() > 2000
