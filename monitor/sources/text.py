@@ -15,13 +15,14 @@ from monitor.arrays import Array, Ints
 from monitor.units import format_size
 
 NEWLINE = ord("\n")
+ZSTD = b"\x28\xb5\x2f\xfd"
 TORN = "torn_line", "the last line is cut short"
 DECOMPRESSION_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)
 
 
 def decompressed(file: BinaryIO, start: bytes) -> Any:
     """A stream of the file's content, or None if its `start` shows no compression."""
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
+    if start.startswith(ZSTD):
         import pyarrow
 
         return pyarrow.CompressedInputStream(pyarrow.PythonFile(file, "r"), "zstd")

@@ -17,7 +17,7 @@ from monitor.settings import Settings
 from monitor.sources.live.cursor import MARK, Cursor
 from monitor.sources.live.handle import Handle, SeekableFile, Unreadable
 from monitor.sources.live.listing import NOT_FOLLOWED, list_files
-from monitor.sources.live.readers import RECALLED, Read, TextReader, parquet_reads
+from monitor.sources.live.readers import RECALLED, ParquetLog, Read, RowsRead, TextReader
 from monitor.sources.live.source import Delivery, Positions, SourceStatus
 from monitor.sources.live.tracking import TrackedFile, Tracker
 from monitor.sources.records import Position
@@ -38,6 +38,9 @@ _QUIET_ROTATED = 10  # if the file has been rotated
 class _SavedFiles(msgspec.Struct):
     since: int | None = None
     cursors: list[Cursor] = []
+    # 0.1.0 passed over zstd files, and may have read their lines before they were compressed.
+    zstd_since: int | None = None
+    parquet: dict[bytes, RowsRead] = {}  # by path, for when the file is written again
 
 
 class FollowedFiles:
@@ -47,6 +50,7 @@ class FollowedFiles:
                 raise InputError(f"{pattern}: such files cannot be followed. Try replay.")
         self._patterns, self._settings = patterns, settings
         self._starts: dict[Handle, bytes] = {}
+        self._parquet: dict[bytes, RowsRead] = {}
         self._statuses = [_status(pattern, True, "starting", None) for pattern in patterns]
 
     def statuses(self) -> list[SourceStatus]:
@@ -54,7 +58,10 @@ class FollowedFiles:
 
     def deliveries(self, stored: Positions, stopping: Event) -> Generator[Delivery, None, None]:
         saved = msgspec.msgpack.decode(stored(_KEY) or b"\x80", type=_SavedFiles)
-        look = partial(list_files, self._patterns, self._settings.data_dir)
+        if (zstd_since := saved.zstd_since) is None:
+            zstd_since = time.time_ns() if saved.since else 0
+        self._parquet = dict(saved.parquet)
+        look = partial(list_files, self._patterns, self._settings.data_dir, zstd_since)
         tracker = Tracker(look, saved.cursors, saved.since)
         try:
             while not stopping.is_set():
@@ -70,7 +77,8 @@ class FollowedFiles:
                 _hold(tracks)
                 while not stopping.is_set():
                     reads, busy = self._read(tracks)
-                    current = _SavedFiles(tracker.since, [track.cursor for track in tracker.tracks])
+                    cursors = [track.cursor for track in tracker.tracks]
+                    current = _SavedFiles(tracker.since, cursors, zstd_since, dict(self._parquet))
                     if current != saved:
                         yield Delivery(reads, {_KEY: msgspec.msgpack.encode(saved := current)})
                     self._report(tracker)
@@ -86,6 +94,8 @@ class FollowedFiles:
         """At offset 0 no checksum would show a truncation after the scan, and the new lines would
         overtake those in the copy. So such a file must start as it did before the scan."""
         tracker.scan()
+        for path in self._parquet.keys() - {track.cursor.path for track in tracker.tracks}:
+            del self._parquet[path]
         begun = [
             t.file for t in tracker.tracks if t.file and t.cursor.length and not t.cursor.offset
         ]
@@ -146,17 +156,23 @@ class FollowedFiles:
 
     def _read_parquet(self, track: TrackedFile, file: Handle) -> list[Read]:
         cursor, parts, track.reader = track.cursor, track.reader, None
+        content = SeekableFile(file, cursor.offset if cursor.rows_left else cursor.length)
+        parquet = ParquetLog(_shown(track.path), content, self._settings)
         if not cursor.rows_left:
             # The footer is written last.
             if file.read(max(cursor.length - len(PARQUET), 1), len(PARQUET)) != PARQUET:
                 return []
-            cursor = msgspec.structs.replace(cursor.at_end_of(file, cursor.length), line=1)
+            earlier = self._parquet.get(cursor.path)
+            known = earlier.rows if earlier and parquet.first(earlier.rows) == earlier else 0
+            cursor = msgspec.structs.replace(cursor.at_end_of(file, cursor.length), line=known + 1)
         if not (cursor.rows_left and isinstance(parts, Iterator)):
-            content = SeekableFile(file, cursor.offset)
-            parts = parquet_reads(_shown(track.path), content, self._settings, cursor.line - 1)
-        read, rows_done, rows_left = next(parts, (None, 0, 0))
+            parts = parquet.reads(cursor.line - 1)
+        read, rows_done, rows_left = next(parts, (None, cursor.line - 1, 0))
+        whole = parquet.first(rows_done) if read and not rows_left else None
         if not cursor.fits(file):
             raise Unreadable
+        if whole:
+            self._parquet[cursor.path] = whole
         track.cursor = msgspec.structs.replace(cursor, line=rows_done + 1, rows_left=rows_left)
         track.reader = parts if rows_left else None
         return [read] if read else []

@@ -2,16 +2,19 @@
 
 import io
 import os
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 from msgspec import Struct
 
-from monitor.sources.text import DECOMPRESSION_ERRORS, decompressed
+from monitor.sources.text import DECOMPRESSION_ERRORS, ZSTD, decompressed
+from monitor.units import MIB
 
 # Known by name, since a file that is only just being compressed has no content to tell by.
-COMPRESSED = (".gz", ".bz2", ".xz")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 Identity = tuple[int, int]  # device and inode
 Stamp = tuple[int, int]  # size, and time of the last write in nanoseconds
@@ -46,29 +49,23 @@ class Handle:
         self._stream: Any = None
         self._recent = (0, b"")  # the last bytes that were decompressed, and their offset
         self._decompressed: tuple[Stamp, int | None] | None = None
+        self._lock = threading.RLock()  # Parquet is read ahead by a thread
 
     def hold(self) -> None:
-        if self._file:
-            return
-        try:
-            file = open(self.entry.path, "rb", buffering=0)  # noqa: SIM115
-        except (FileNotFoundError, PermissionError) as error:
-            raise Unreadable from error
-        status = os.fstat(file.fileno())
-        if (status.st_dev, status.st_ino) != self.entry.identity:
-            file.close()
-            raise Unreadable
-        self._file = file
+        with self._lock:
+            self._file = self._file or self._open()
 
     def release(self) -> None:
-        if self._file:
-            self._file.close()
-        self._file = self._stream = None
-        self._recent = (0, b"")
+        with self._lock:
+            if self._file:
+                self._file.close()
+            self._file = self._stream = None
+            self._recent = (0, b"")
 
     def status(self) -> os.stat_result | None:
         """Only of a file that is held."""
-        return os.fstat(self._file.fileno()) if self._file else None
+        with self._lock:
+            return os.fstat(self._file.fileno()) if self._file else None
 
     def read(self, offset: int, count: int) -> bytes:
         def read(stream: Any) -> Any:
@@ -100,28 +97,68 @@ class Handle:
             self._decompressed = (self.entry.stamp, length)
         return self._decompressed[1]
 
-    def _use(self, action: Callable[[Any], Any]) -> Any:
-        keep = self._file is not None
-        self.hold()
+    def _open(self) -> BinaryIO:
         try:
-            self._stream = self._stream or self._content()
-            return action(self._stream)
-        except DECOMPRESSION_ERRORS as error:
-            if not self.is_compressed:
-                raise
-            keep = False
-            raise Torn from error
-        finally:
-            if not keep:
-                self.release()
+            file = open(self.entry.path, "rb", buffering=0)  # noqa: SIM115
+        except (FileNotFoundError, PermissionError) as error:
+            raise Unreadable from error
+        status = os.fstat(file.fileno())
+        if (status.st_dev, status.st_ino) != self.entry.identity:
+            file.close()
+            raise Unreadable
+        return file
+
+    def _use(self, action: Callable[[Any], Any]) -> Any:
+        with self._lock:
+            keep = self._file is not None
+            self.hold()
+            try:
+                self._stream = self._stream or self._content()
+                return action(self._stream)
+            except DECOMPRESSION_ERRORS as error:
+                if not self.is_compressed:
+                    raise
+                keep = False
+                raise Torn from error
+            finally:
+                if not keep:
+                    self.release()
 
     def _content(self) -> Any:
         assert self._file
         if not self.is_compressed:
             return self._file
-        if content := decompressed(self._file, os.pread(self._file.fileno(), 4, 0)):
+        if (start := os.pread(self._file.fileno(), 4, 0)) == ZSTD:
+            return _ZstdContent(self._file)
+        if content := decompressed(self._file, start):
             return content
         raise EOFError
+
+
+class _ZstdContent:
+    """Seeks as a gzip file does, which pyarrow's stream cannot: by reading, from the start."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._rewind()
+
+    def read(self, count: int) -> bytes:
+        data: bytes = self._stream.read(count)
+        self._offset += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        wanted = sys.maxsize if whence == os.SEEK_END else offset
+        if wanted < self._offset:
+            self._rewind()
+        while self._offset < wanted and self.read(min(wanted - self._offset, MIB)):
+            pass
+        return self._offset
+
+    def _rewind(self) -> None:
+        self._file.seek(0)
+        own = open(self._file.fileno(), "rb", 0, closefd=False)  # noqa: SIM115
+        self._stream, self._offset = decompressed(own, ZSTD), 0  # which closes `own` as it goes
 
 
 class SeekableFile(io.RawIOBase):

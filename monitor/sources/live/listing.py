@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from monitor.sources.live.handle import COMPRESSED, DirectoryEntry, Identity
 
-NOT_FOLLOWED = (".zst", ".zip", ".xlsx", ".arrow", ".feather")
+NOT_FOLLOWED = (".zip", ".xlsx", ".arrow", ".feather")
 
 _NUMBERED = re.compile(r"[._-](?=(?:\d[\d._:T-]*|old)$)")  # app.log.1, app.log-20270102
 _TIMED = re.compile(r"(.+?)[._-]\d{4}(?:[._:T-]?\d\d){4}[\d._:-]*(\.[A-Za-z]\w*)")
@@ -27,6 +27,7 @@ class FileListing(Struct):
     matched: Counter[str] = field(default_factory=Counter)  # files, by pattern
     # By name. None for one that had gone by its turn, and may be here under another name.
     rotations: dict[str, Identity | None] = field(default_factory=dict)
+    zstd_since: int = 0  # such files that were last written before it are passed over
 
     def add(self, path: str, pattern: str, matches: bool, rotation_of: str | None) -> None:
         try:
@@ -36,6 +37,8 @@ class FileListing(Struct):
                 self.rotations[path] = None
             return
         identity, stamp = (status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns)
+        if path.endswith(".zst") and status.st_mtime_ns < self.zstd_since:
+            return
         if rotation_of:
             self.rotations[path] = identity
         if stat.S_ISFIFO(status.st_mode) and matches:
@@ -62,9 +65,9 @@ class FileListing(Struct):
         return {entry.path: identity for identity, entry in self.entries.items()}
 
 
-def list_files(patterns: Iterable[str], but: Path) -> FileListing:
+def list_files(patterns: Iterable[str], but: Path, zstd_since: int = 0) -> FileListing:
     """Nothing in the folder `but` is listed."""
-    listing, own = FileListing(), os.path.realpath(but) + os.sep
+    listing, own = FileListing(zstd_since=zstd_since), os.path.realpath(but) + os.sep
     for pattern in patterns:
         full = os.path.abspath(os.path.expanduser(pattern))
         above, name = (full, "*") if os.path.isdir(full) else os.path.split(full)

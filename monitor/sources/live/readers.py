@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.events.rejections import Rejected
-from monitor.events.table import Table
+from monitor.events.table import Table, as_list, pick
 from monitor.settings import Settings
 from monitor.sources.formats import TextFormat, sniff
 from monitor.sources.records import Chunk, Position, RecordCutter
@@ -21,6 +22,7 @@ from monitor.units import KIB
 RECALLED = 256 * KIB  # of a log's start, and before the position
 _TELLING = 4 * KIB  # of a CSV file, after which its dialect is settled
 _PARQUET_ROWS = 2**15  # in one commit
+_MARKED_ROWS = 1024
 
 Read = Callable[[], Table]  # is called again if its commit fails
 ParquetReads = Iterator[tuple[Read, int, int]]
@@ -91,17 +93,44 @@ class TextReader:
             self._cutter.decoder.decode(text, 1)
 
 
-def parquet_reads(source: str, file: Any, settings: Settings, rows_done: int) -> ParquetReads:
-    """A whole Parquet file in parts, each with the rows that are done after it and those left."""
-    from monitor.sources.parquet import parquet_tables  # which loads pyarrow
+class RowsRead(NamedTuple):
+    """Of a Parquet file, whose bytes all change when it is written again with more rows."""
 
-    try:
-        for table, rows in parquet_tables(source, file, settings, rows_done, _PARQUET_ROWS):
-            # Fetched now, while the file is known to be this one.
-            columns = {name: table.fetch(name) for name in table.names}
-            rows_done = int(table.lines[-1])
-            yield partial(replace, table, fetch=columns.__getitem__), rows_done, rows - rows_done
-    except InputError as error:
-        why = f"{str(error).removeprefix(f'{source}: ')} (the rest of the file is skipped)"
-        rejected = Rejected(source, "bad_parquet", np.array([rows_done + 1]), [why])
-        yield partial(replace, Table.of_columns(source, {}), rejected=[rejected]), rows_done, 0
+    rows: int
+    checksum: int  # of the last of them
+
+
+class ParquetLog(NamedTuple):
+    """A whole Parquet file."""
+
+    source: str
+    file: Any
+    settings: Settings
+
+    def reads(self, done: int) -> ParquetReads:
+        """In parts, each with the rows that are done after it and those left."""
+        try:
+            for table, rows in self._tables(done, _PARQUET_ROWS):
+                # Fetched now, while the file is known to be this one.
+                columns = {name: table.fetch(name) for name in table.names}
+                done = int(table.lines[-1])
+                yield partial(replace, table, fetch=columns.__getitem__), done, rows - done
+        except InputError as error:
+            why = str(error).removeprefix(f"{self.source}: ") + " (the rest of the file is skipped)"
+            rejected = Rejected(self.source, "bad_parquet", np.array([done + 1]), [why])
+            yield partial(replace, Table.of_columns(self.source, {}), rejected=[rejected]), done, 0
+
+    def first(self, count: int) -> RowsRead | None:
+        """How to know so many first rows again. None if they cannot be read."""
+        start = max(count - _MARKED_ROWS, 0)
+        with suppress(InputError):
+            for table, rows in self._tables(start, _MARKED_ROWS) if count else ():
+                own = slice(count - start)
+                cells = [as_list(pick(table.fetch(name), own)) for name in table.names]
+                return RowsRead(count, crc32(repr(cells).encode())) if rows >= count else None
+        return None
+
+    def _tables(self, skipped: int, most_rows: int) -> Iterator[tuple[Table, int]]:
+        from monitor.sources.parquet import parquet_tables  # which loads pyarrow
+
+        return parquet_tables(self.source, self.file, self.settings, skipped, most_rows)

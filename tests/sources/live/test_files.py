@@ -9,6 +9,7 @@ import random
 import shutil
 import signal
 import threading
+import time
 from functools import partial
 
 import msgspec
@@ -21,6 +22,7 @@ from monitor.settings import load_settings
 from monitor.sources.live import files, readers, tracking
 from monitor.sources.live.cursor import is_start_of
 from monitor.sources.live.files import FollowedFiles
+from monitor.sources.live.handle import Handle
 from monitor.sources.live.listing import list_files
 from tests.sources.test_servers import cri
 from tests.support.processes import eventually
@@ -103,6 +105,10 @@ def lines(*span):
 def append(file, data):
     with file.open("ab") as stream:
         stream.write(data)
+
+
+def zstd(data):
+    return pyarrow.compress(data, "zstd", asbytes=True)
 
 
 def rotated(log, ending):
@@ -204,17 +210,36 @@ def test_a_truncation_just_after_a_listing(follower, log, monkeypatch):
     assert follower.catch_up() == upto(5)
 
 
-def test_a_look_at_each_step_of_compressing(follower, log):
+@pytest.mark.parametrize(("ending", "packed"), [(".1.gz", gzip.compress), (".1.zst", zstd)])
+def test_a_look_at_each_step_of_compressing(follower, log, ending, packed):
     append(log, lines(300))
     follower.catch_up()
     log.rename(rotated(log, ".1"))
-    whole = gzip.compress(lines(300))
-    for size in (0, 100, None):
-        rotated(log, ".1.gz").write_bytes(whole[:size])
+    for size in (0, 4, 100, -1, None):
+        rotated(log, ending).write_bytes(packed(lines(300))[:size])
         assert follower.catch_up() == upto(300)
     rotated(log, ".1").unlink()
     append(log, lines(300, 301))
     assert follower.catch_up() == upto(301)
+
+
+def test_unread_lines_are_found_in_a_zstd_rotation(follower, log):
+    append(log, lines(100))
+    follower.catch_up()
+    rotated(log, ".1.zst").write_bytes(zstd(lines(20_000)) + zstd(lines(20_000, 50_000)))
+    log.write_bytes(lines(50_000, 50_100))
+    assert follower.catch_up() == follower.catch_up() == upto(50_100)
+
+
+def test_zstd_rotations_from_the_time_of_0_1_0_are_not_counted_again(tmp_path, log):
+    append(log, lines(5))
+    (follower := Follower(tmp_path, restarts=True)).catch_up()
+    saved = msgspec.msgpack.decode(follower.positions["files"])
+    follower.positions["files"] = msgspec.msgpack.encode(
+        {k: saved[k] for k in ("since", "cursors")}
+    )
+    rotated(log, ".2.zst").write_bytes(zstd(lines(100, 200)))
+    assert follower.catch_up() == follower.catch_up() == upto(5)
 
 
 @pytest.mark.parametrize("compressed_first", [False, True])
@@ -424,6 +449,30 @@ def test_parquet_is_read_once_it_is_whole(follower, tmp_path, pattern):
     (tmp_path / "part-1.tmp").rename(tmp_path / "part-1.parquet")
     assert (follower.catch_up(), follower.rejected) == (upto(150), [])
     assert [(s["ok"], s["lag"]) for s in follower.source.statuses()] == [(True, 0)]
+
+
+@pytest.mark.parametrize("rows", [100, 3000])
+def test_parquet_that_is_written_again_gives_only_its_new_rows(follower, log, rows):
+    for count in (rows, rows + 50, rows + 50, 2 * rows):
+        log.write_bytes(b"PAR1")
+        follower.catch_up()
+        log.write_bytes(parquet(count))
+        assert follower.catch_up() == upto(count)
+    log.write_bytes(parquet(2 * rows, 5 * rows))  # longer, but other rows
+    assert follower.catch_up() == upto(5 * rows)
+
+
+def test_parquets_reading_ahead_moves_no_other_read(tmp_path, log, monkeypatch):
+    class SlowFile(io.FileIO):
+        def read(self, count):
+            time.sleep(0.0005)
+            return super().read(count)
+
+    monkeypatch.setattr(Handle, "_open", lambda handle: SlowFile(handle.entry.path))
+    monkeypatch.setattr(readers, "_PARQUET_ROWS", 30)
+    table = pyarrow.parquet.read_table(io.BytesIO(parquet(300)))
+    pyarrow.parquet.write_table(table, log, row_group_size=30)
+    assert Follower(tmp_path, restarts=True).catch_up() == upto(300)
 
 
 def test_parquet_resumes_from_each_commit(tmp_path, log, monkeypatch):

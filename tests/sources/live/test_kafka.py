@@ -268,7 +268,7 @@ def test_security_settings_reach_the_client_and_no_output(cluster, sidecar, tmp_
         (["kafka://127.0.0.1:1/t", "--kafka-replica", "3/3"], "I/N"),
         (["kafka://127.0.0.1:1/t", "--config", "typo.yml"], "sasl.pasword"),
         (["kafka://127.0.0.1:1/t", "--kafka-options", "sasl.mechanism=AWS_MSK_IAM"], "AWS_MSK_IAM"),
-        (["log.zst"], "replay"),
+        (["log.zip"], "replay"),
     ],
 )
 def test_what_can_never_work_is_refused(evalmon, tmp_path, monkeypatch, arguments, words):
