@@ -1,6 +1,8 @@
 """Files are read with the sidecar's settings, and the command's own go over them."""
 
+import os
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import asdict
@@ -30,12 +32,21 @@ def terms_of(served: Settings) -> Terms:
 
     return Terms(
         served.fields,
-        str(served.timezone) if served.timezone else None,
+        str(served.timezone) if served.timezone else _machines_zone(),
         served.time_format,
         {name: getattr(served.limits, name) for name in _LIMITS},
         of_model(served),
         {model: of_model(own) for model, own in served.models.items()},
     )
+
+
+def _machines_zone() -> str | None:
+    """In which a sidecar reads the times that are posted. None for UTC, or if it has no name."""
+    given = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    name = (os.path.realpath(given) if os.path.isabs(given) else given).rpartition("zoneinfo/")[2]
+    with suppress(ValueError):
+        return None if name.endswith("UTC") else str(zone(name))
+    return None
 
 
 class AgreedSettings:

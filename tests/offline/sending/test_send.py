@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import signal
 import sqlite3
@@ -452,3 +453,13 @@ def test_a_sidecar_that_is_not_there_and_bad_parcels_get_clear_errors(evalmon, r
         assert running.post(body, {"Content-Type": PARCEL_TYPE}).status == 400
     odd = uneven | {"columns": {"send:label": [[1]], "send:score": [json.dumps({})]}}
     assert not running.post(msgpack.encode(odd), {"Content-Type": PARCEL_TYPE}).json()["is_taken"]
+
+
+def test_a_time_without_a_zone_is_read_as_the_sidecar_reads_a_posted_one(
+    sidecar, evalmon, log_file
+):
+    running = sidecar("--window", 10, env=os.environ | {"TZ": "Asia/Tokyo"})
+    row = {"label": 1, "score": 0.9, "time": "2025-06-01 12:00:00"}
+    running.post([row | {"model": "posted"}])
+    assert evalmon("send", log_file([row | {"model": "sent"}]), "--to", running.url).status == 0
+    assert [each["end"] for each in running.results()] == ["2025-06-01T03:00:00Z"] * 2
