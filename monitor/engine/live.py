@@ -20,7 +20,7 @@ from monitor.engine.counters import Counters
 from monitor.engine.drift import Drift
 from monitor.engine.evaluator import EngineState, Evaluator, LiveResults
 from monitor.engine.floors import LiveFloors
-from monitor.engine.join.doubts import join_doubt
+from monitor.engine.join.doubts import join_doubt, unanswered
 from monitor.engine.join.joiner import Joiner
 from monitor.engine.join.stopped_labels import complete_until
 from monitor.engine.retirement import Retirement
@@ -108,7 +108,7 @@ class LiveEngine:
             validated = self.engine.validator.validate(parsed_table)
             self.joiner.epochs.update(validated.restarted)
             joined = self.joiner.join(validated.to_count, validated.labels, came_at)
-            drift = self.drift.select(validated.to_count)
+            drift = self.drift.select(joined.without_repeats(validated.to_count))
         changes = changes_of(table.source, validated, joined, now)
         changes.drift.update(drift)
         for model in validated.restarted:
@@ -217,10 +217,11 @@ class LiveEngine:
 
     def doubt(self, model: str) -> str | None:
         """Why the model's labelled events may not mean what they seem to."""
-        validator, join = self.engine.validator, self.settings.of_model(model).join
+        validator, own = self.engine.validator, self.settings.of_model(model)
         return (
             self.joiner.stalled.get(model)
-            or join_doubt(model, self.counters.join, validator.classes[model], join)
+            or join_doubt(model, self.counters.join, validator.classes[model], own.join)
+            or unanswered(model, self.counters.join, validator.classes[model], own)
             or validator.doubt(model)
         )
 

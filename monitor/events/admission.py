@@ -23,6 +23,7 @@ from monitor.events.schema import ENOUGH, HANDFUL, most_strays
 _UNSCORED, _BINARY, _NAMED = -2, -1, 0  # forms of scores; that of a list is its length
 _MOSTLY = 0.9
 _COMMON = 0.2
+_NO_STRAY = 0.01  # of all the events
 _CANDIDATES = 4  # names, for a binary score's two classes
 _FEWEST_DENSE = 5  # rows that score the same classes, before no others are expected
 
@@ -205,7 +206,7 @@ def _become_binary(votes: Counter[str], classes: Classes, parts: list[_Part]) ->
 
 
 def _require_no_stray(name: str, classes: Classes, true: int, predicted: int, events: int) -> None:
-    """A model of two classes stays one, unless it is the model itself that names a third."""
+    """A model of two classes stays one, unless it names a third itself, or many labels do."""
     if len(named := classes.named) != 2 or classes.is_declared:
         return
     if classes.is_dense:
@@ -216,6 +217,9 @@ def _require_no_stray(name: str, classes: Classes, true: int, predicted: int, ev
     else:
         is_predicted = bool(predicted or classes.vote(name, 0))
         is_third = is_predicted and _is_common(name, true + predicted, classes, events)
+        # To reject a label that the model never gets right would flatter it.
+        refused = classes.refused_labels[name.casefold()] + true
+        is_third |= refused > max(HANDFUL, _NO_STRAY * events)
     if not is_third:
         raise ClassError(
             "unknown_class",

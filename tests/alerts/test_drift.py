@@ -211,3 +211,13 @@ def test_it_is_not_ok_while_the_events_are_rejected():
 def test_a_share_that_was_always_whole_has_a_narrow_range():
     [scored] = [own for own in status(unlabelled(CYCLES))["checks"] if own["check"] == "scored"]
     assert scored["low"] > 0.95
+
+
+def test_a_prediction_that_is_sent_again_and_again_counts_once():
+    columns = unlabelled(CYCLES) | {"id": np.arange(len(CYCLES.time))}
+    (monitor := Monitor(clock=lambda: END)).update_many(columns)
+    for _ in range(5):
+        monitor.update_many({name: own[-1:].repeat(200) for name, own in columns.items()})
+    assert [own["state"] for own in monitor.drift()] == ["ok"]
+    monitor.update_many({name: own[-1:].repeat(1000) for name, own in unlabelled(CYCLES).items()})
+    assert [own["state"] for own in monitor.drift()] == ["firing"]

@@ -8,7 +8,7 @@ from monitor import Monitor
 from monitor.engine.view import View
 from monitor.store.database import StoreUnavailable
 from tests.support.restarts import Restarts
-from tests.support.streams import flat, live_engine, send, table_of_events
+from tests.support.streams import Clock, flat, live_engine, send, table_of_events
 
 PETS = ["cat", "dog", "fox"]
 TRIAL = {"label": 1, "score": 0.83}
@@ -371,3 +371,21 @@ def test_a_class_that_no_window_or_score_holds_leaves_the_results():
     for result in live.read().results:
         assert result["classes"] == list(result["per_class"]) == PETS
         assert np.shape(result["confusion"]) == (3, 3)
+
+
+def test_many_events_without_an_answer_withhold_the_rest():
+    events = [{"id": n, "label": "ab"[n % 2], "prediction": "ab"[n % 7 % 2]} for n in range(900)]
+    events[::3] = [{"id": each["id"], "label": each["label"]} for each in events[::3]]
+    send(live := live_engine(Clock()), *events)
+    assert "--missing-prediction wrong" in live.read().results[0]["withheld"]
+    send(live, {"id": 0, "prediction": "a"})  # so the labels had only come first
+    assert "withheld" not in live.read().results[0]
+
+
+@pytest.mark.parametrize(("every", "classes"), [(12, "abc"), (500, "ab")])
+def test_a_third_label_that_is_never_predicted_is_a_class_if_it_is_common(every, classes):
+    live = live_engine(Clock())
+    for start in range(0, 12_000, 100):
+        labels = ["ab"[n % 2] if n % every or n < 2000 else "c" for n in range(start, start + 100)]
+        send(live, *({"label": own, "prediction": "ab"[n % 7 % 2]} for n, own in enumerate(labels)))
+    assert live.read().results[0]["classes"] == list(classes)

@@ -2,10 +2,15 @@
 
 from monitor.engine.join.counts import ANY_MODEL, FEW_CLASSES, TALLIES, JoinCounts
 from monitor.events.classes import Classes
+from monitor.events.incomplete import UNANSWERED
+from monitor.events.parsed import DEFAULT_MODEL
 from monitor.events.rejections import quote
+from monitor.events.schema import HANDFUL
 from monitor.settings.joining import Join
+from monitor.settings.model import ModelSettings
 
 _FEWEST = 10  # pairs
+_TOLERATED = 0.1  # events without an answer, for each that has one
 _NEARLY_ALL = 0.95
 _CLEARLY = 0.2  # between two shares
 
@@ -14,6 +19,23 @@ def join_doubt(model: str, counts: JoinCounts, classes: Classes, join: Join) -> 
     if join.has_default:
         return _all_default(model, counts, classes)
     return None if join.sampled else _one_sided(model, counts, classes)
+
+
+def unanswered(
+    model: str, counts: JoinCounts, classes: Classes, settings: ModelSettings
+) -> str | None:
+    """Where no prediction has ever come apart, a label with an id is an event without an answer."""
+    labels = counts.waiting_labels
+    alone = labels[model] + labels[ANY_MODEL] * (model == DEFAULT_MODEL)
+    if alone <= max(_TOLERATED * classes.usage.events, HANDFUL) or not classes.usage.events:
+        return None
+    is_joined = any(any(own.values()) for own in (counts.waiting, counts.reported, counts.expired))
+    if is_joined or settings.missing_prediction == "wrong" or settings.join.has_default:
+        return None
+    return (
+        f"{alone:,} events have a label but no prediction, so the rest is a biased sample. "
+        + UNANSWERED
+    )
 
 
 def _all_default(model: str, counts: JoinCounts, classes: Classes) -> str | None:

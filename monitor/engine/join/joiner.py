@@ -113,6 +113,8 @@ class Joiner:
             if events := pairing.events(self.serial + 1, in_order=True):
                 joined.batches.append((model, events.but(clock=None)))
                 self.serial += len(events)
+            if len(pairing.repeats) and pairing.predictions.position is not None:
+                joined.repeats[model] = pairing.predictions.position[pairing.repeats]
             to_write += self._to_store(model, pairing.to_keep(every=bool(is_mature)))
         self.log.write([*to_write, *records.store_labels(played.labels_to_keep(joined))])
         self._count_damage(joined)

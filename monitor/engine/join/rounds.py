@@ -49,6 +49,16 @@ class Joined(Struct):
     unlabelled: Counter[str] = field(default_factory=Counter)  # and with no id to wait by
     refused: list[Refusal] = field(default_factory=list)
     ignored: Ints | None = None  # the positions of labels that were dated too early to count
+    repeats: dict[str, Ints] = field(default_factory=dict)  # positions of repeated predictions
+
+    def without_repeats(self, batches: Sequence[tuple[str, Batch]]) -> list[tuple[str, Batch]]:
+        """Of the batches that were joined."""
+        return [
+            (model, own[~np.isin(own.position, self.repeats[model])])  # type: ignore[arg-type]
+            if model in self.repeats
+            else (model, own)
+            for model, own in batches
+        ]
 
 
 class Round:
