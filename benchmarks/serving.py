@@ -1,6 +1,7 @@
 """Starts sidecars and their HTTP peer on loopback, and puts load on them."""
 
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -48,6 +49,16 @@ class Server:
         """VmHWM is the peak of resident memory, and VmRSS what is resident now."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{kind}:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+    def cpu_seconds(self) -> float:
+        """With those of its children, running or ended."""
+        ticks = 0
+        for file in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                fields = file.read_text().rpartition(")")[2].split()
+                if self.process.pid in (int(file.parent.name), int(fields[1])):
+                    ticks += sum(map(int, fields[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK")
 
     def post_all(self, bodies: Iterable[bytes], connections: int = 4) -> float:
         """The seconds that it takes."""

@@ -14,6 +14,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from benchmarks import steady_sidecar
 from benchmarks.harness import Row, module, run
 from benchmarks.inputs import Shape, log
 from benchmarks.serving import Server, data_folder, peer, sidecar
@@ -29,7 +30,7 @@ RATE = {"unit": "events/s", "more_is_better": True, "peer_name": "river"}
 
 def rows() -> Iterator[Row]:
     feeding = (over_http, from_a_file, from_kafka, joined, client)
-    for part in (*feeding, memory_and_restart, scrapes, scrapes_under_load):
+    for part in (*feeding, memory_and_restart, scrapes, scrapes_under_load, steady_sidecar.rows):
         yield from part()
 
 

@@ -1,0 +1,126 @@
+"""What a sidecar with default settings costs, at 1,000 predictions a second that all get a label.
+
+A day cannot be waited for, so the past is sent in bulk. Its newest part comes at the full rate and
+through the join, and is more than the memory limit keeps exact. The rest, which ends up in
+sketches, is thinner, but enough to fill them. So the windows are as large as they ever get, while
+the join holds 100 minutes of pairs, where `limits.state` would let it hold 12 hours.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.harness import Row
+from benchmarks.inputs import Shape, columns
+from benchmarks.serving import Server, sidecar
+from monitor import Client
+from monitor.settings import Settings
+from monitor.units import SECOND
+from tests.support.processes import fetch
+
+RATE, LATE = 1000, 600  # predictions a second; and seconds until their labels come
+SCRAPED_EVERY, MEASURED = 15, 60  # seconds; the latter holds one checkpoint
+THIN, FULL = 3_600_000, 6_000_000  # events of the past
+_A_REQUEST, _A_TICK = 20_000, 10  # events
+
+
+def rows() -> Iterator[Row]:
+    events = columns(Shape(THIN + FULL + (LATE + MEASURED) * RATE, seed=30))
+    with sidecar() as running:
+        running.post_all(_past(events), connections=1)
+        fetch(f"{running.url}/metrics")
+        before, begun = running.cpu_seconds(), time.monotonic()
+        _live(running, events)
+        serving = (running.cpu_seconds() - before) / (time.monotonic() - begun)
+        megabytes, own = running.megabytes("VmRSS"), running.megabytes("RssAnon")
+        _check(running, events)
+        snapshots = _snapshots(running) / (Settings().snapshot.every / SECOND)
+    work = "Default settings, 1,000 predictions a second with late labels, scraped every 15 s"
+    note = f"{snapshots:.1%} of it for snapshots"
+    yield Row(work, 100 * (serving + snapshots), unit="% of a core", target="5%", note=note)
+    note = f"{megabytes - own:.0f} MB of it are files that the system may page out"
+    yield Row("Its memory, with its child at rest", megabytes, unit="MB", target="200", note=note)
+
+
+def _past(events: dict[str, np.ndarray]) -> Iterator[bytes]:
+    now, label, score = time.time(), events["label"], events["score"]
+    full_since = now - FULL / RATE
+    thin = pl.DataFrame({"time": np.linspace(now - 25 * 3600, full_since - LATE, THIN)})
+    thin = thin.with_columns(label=label[:THIN], score=score[:THIN])
+    yield from (part.write_ndjson().encode() for part in thin.iter_slices(_A_REQUEST))
+
+    def lines(first: int, delay: int, name: str) -> bytes:
+        own = np.arange(first, first + _A_REQUEST)
+        times = full_since - LATE + delay + (own - THIN) / RATE
+        frame = pl.DataFrame({"id": _ids(own), name: events[name][own], "time": times})
+        return frame.write_ndjson().encode()
+
+    for first in range(THIN, THIN + FULL + LATE * RATE, _A_REQUEST):
+        yield lines(first, 0, "score")
+        if first >= THIN + LATE * RATE:
+            yield lines(first - LATE * RATE, LATE, "label")
+
+
+def _ids(numbers: np.ndarray) -> pl.Series:
+    """As long as UUIDs."""
+    return pl.Series(numbers).cast(pl.String).str.zfill(36)
+
+
+def _live(running: Server, events: dict[str, np.ndarray]) -> None:
+    begun, done = time.monotonic(), threading.Event()
+
+    def scrape() -> None:
+        for count in range(MEASURED // SCRAPED_EVERY):
+            done.wait(begun + (count + 0.5) * SCRAPED_EVERY - time.monotonic())
+            fetch(f"{running.url}/metrics")
+
+    (scraper := threading.Thread(target=scrape)).start()
+    labelled = np.arange(MEASURED * RATE) + THIN + FULL
+    predicted = labelled + LATE * RATE
+    each = zip(
+        *(_ids(predicted), events["score"][predicted].tolist()),
+        *(_ids(labelled), events["label"][labelled].tolist()),
+        strict=True,
+    )
+    with Client(running.url) as client:
+        for count, (new_id, score, old_id, label) in enumerate(each):
+            if count % _A_TICK == 0:
+                time.sleep(max(begun + count / RATE - time.monotonic(), 0))
+            client.log_prediction(new_id, score)
+            client.log_label(old_id, label)
+    scraper.join()
+    assert client.counts.accepted == 2 * MEASURED * RATE
+
+
+def _check(running: Server, events: dict[str, np.ndarray]) -> None:
+    """Labels came in order of time, so each window holds the last so many."""
+    time.sleep(1.05)  # so that no earlier reading may be used again
+    results = {each["window"]: each for each in fetch(f"{running.url}/v1/results").json()}
+    seen = THIN + FULL + MEASURED * RATE
+    fewest = {"1000": 1000, "1h": 0.9 * 3600 * RATE, "24h": FULL + 0.9 * THIN}
+    for name, result in results.items():
+        assert result["seen"] == seen and result["events"] >= fewest.pop(name)
+        label, score = (events[key][seen - result["events"] : seen] for key in ("label", "score"))
+        assert result["confusion"][1][1] == np.count_nonzero(label & (score >= 0.5))
+        error = abs(result["metrics"]["roc_auc"] - roc_auc_score(label, score))
+        assert error <= result["auc_error_bound"] + 1e-9
+    assert not fewest and results["24h"]["auc_error_bound"] > 0
+
+
+def _snapshots(running: Server) -> float:
+    """The CPU seconds of a round with all of its figures. One that is asked for starts a process
+    more than a periodic one does, so this is a little too much."""
+    url, before = f"{running.url}/v1/snapshots", running.cpu_seconds()
+    assert not fetch(url).json(), "a periodic round has been counted as serving"
+    fetch(url, b"")
+    while len(taken := fetch(url).json()) < 3:
+        time.sleep(0.5)
+    for entry in taken:
+        folder = f"{url}/{entry['path']}"
+        for name in fetch(f"{folder}/snapshot.json").json()["figures"]:
+            assert fetch(f"{folder}/{name}.png").status == 200
+    return running.cpu_seconds() - before
