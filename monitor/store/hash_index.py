@@ -42,7 +42,9 @@ class HashIndex:
         self._runs.append(_Run(base, entries, self._folder))
         if self._merging:
             merged, run = self._merging
-            if not run.done() and len(self._runs) - merged.stop < _MOST_BEHIND:
+            # What is behind must fit one run, or some of it would never be merged.
+            behind = [each.size for each in self._runs[merged.stop :]]
+            if not run.done() and len(behind) < _MOST_BEHIND and sum(behind) < LARGEST_RUN // 2:
                 return
             self._finish_merge()
         last = slice(self._first_to_merge(int(addresses[-1])), len(self._runs))

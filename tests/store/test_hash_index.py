@@ -1,3 +1,5 @@
+from concurrent.futures import Future
+
 import numpy as np
 import pytest
 
@@ -20,3 +22,15 @@ def test_it_finds_the_addresses_in_every_run_until_they_are_removed(monkeypatch,
     assert index.find(hashes[::9]).tolist() == addresses[is_wanted].tolist()
     index.remove(hashes[~stays], addresses[~stays])
     assert index.find(hashes[::9]).tolist() == addresses[is_wanted & stays].tolist()
+
+
+def test_runs_that_come_faster_than_they_are_merged_do_not_stay_small(monkeypatch, tmp_path):
+    """As at a start. Small runs stay in memory, and each costs every search."""
+    for name, size in {"LARGEST_RUN": 800, "_IN_BACKGROUND": 50, "_SMALLEST_RUN": 8}.items():
+        monkeypatch.setattr(hash_index, name, size)
+    monkeypatch.setattr(Future, "done", lambda _: False)
+    index, hashes = hash_index.HashIndex(tmp_path), np.arange(1, 6001, dtype=np.uint32)
+    for addresses in np.arange(6000).reshape(-1, 100):
+        index.add(hashes[addresses], addresses)
+    assert min(run.size for run in index._runs[:-8]) >= 400
+    assert len(index.find(hashes)) == 6000
