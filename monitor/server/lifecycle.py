@@ -1,5 +1,6 @@
 """The life of a command that serves: listen, start, answer until told to stop."""
 
+import ctypes
 import logging
 import os
 import signal
@@ -88,3 +89,9 @@ def prepare_for_threads() -> None:
     """Call before any thread starts."""
     # A commit lets go of the interpreter many times, and waits this long for it during a scrape.
     sys.setswitchinterval(0.001)
+
+
+def release_free_memory() -> None:
+    """glibc keeps what a scrape or a large request has freed, until it is told to give it back."""
+    if sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)(0)

@@ -18,7 +18,7 @@ from monitor.server.feeder import Feeder
 from monitor.server.http.front import Site
 from monitor.server.http.uploads import Uploads
 from monitor.server.ingest import Ingestor
-from monitor.server.lifecycle import prepare_for_threads
+from monitor.server.lifecycle import prepare_for_threads, release_free_memory
 from monitor.server.page.readings import Readings
 from monitor.server.page.routes import PageRoutes
 from monitor.server.rejected import RejectedLog
@@ -40,6 +40,7 @@ from monitor.store.database import StoreUnavailable
 log = logging.getLogger(__name__)
 
 _UPKEEP_SECONDS = 1.0
+_RELEASE_EVERY = 5  # rounds of upkeep
 
 
 def serve(settings: Settings, on_listening: Callable[[str], None] | None = None) -> None:
@@ -105,7 +106,10 @@ class _Upkeep(threading.Thread):
         self.join()
 
     def run(self) -> None:
+        rounds = 0
         while not self._stopping.wait(_UPKEEP_SECONDS):
+            if (rounds := rounds + 1) % _RELEASE_EVERY == 0:
+                release_free_memory()
             try:
                 self._durable.maintain()
             except StoreUnavailable as error:
