@@ -105,6 +105,12 @@ def test_pages_that_other_files_name_exist():
                     assert not anchor or anchor in anchors(ROOT / page), (file, anchor)
 
 
+@PAGES
+def test_source_files_that_a_page_names_exist(page):
+    for name in re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text()):
+        assert (ROOT / name).exists() or (ROOT / "monitor" / name).exists(), name
+
+
 def test_the_readme_leads_to_every_page():
     readme = (ROOT / "README.md").read_text()
     assert not [page for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
