@@ -78,8 +78,8 @@ class Baseline(Struct, frozen=True, dict=True):
         metrics = self.metrics.without_predictions()
         return replace(self, metrics=metrics, usual=np.where(metrics.of_scores, self.usual, np.nan))
 
-    def margins(self, scale: int, windows: BinnedCounts, first: Array, last: Array) -> Floats:
-        """For windows of the size `sizes[scale]`, with the times of their first and last event."""
+    def margins(self, scale: Ints, windows: BinnedCounts, first: Array, last: Array) -> Floats:
+        """For windows of the sizes `sizes[scale]`, with the times of their first and last event."""
         days = (last.astype(float) - first) / DAY
         # A burst of a week's events in an hour has one hour's luck, and not a week's.
         like = (
@@ -97,12 +97,12 @@ class Baseline(Struct, frozen=True, dict=True):
             margins[np.ix_(brief, self.metrics.columns("recall"))] = np.inf
         return margins
 
-    def evidence(self, scale: int, falls: Floats, margins: Floats) -> Floats:
+    def evidence(self, scale: Ints, falls: Floats, margins: Floats) -> Floats:
         """A fall as a share of its margin: a check fires at 1. NaN where a value is undefined."""
         evidence = falls / margins
         auc = self.metrics.columns("roc_auc")
         enough = np.minimum(evidence / _CONFIRMED, falls / (_LEAST * self.drop))[:, auc]
-        collapsed = np.fmax(_COLLAPSED * (self.usual[scale, auc] - 0.5), _LEAST_COLLAPSE)
+        collapsed = np.fmax(_COLLAPSED * (self.usual[scale][:, auc] - 0.5), _LEAST_COLLAPSE)
         percentile, likelihood = (evidence[:, self.metrics.columns(name)] for name in CONFIRMING)
         collapse = np.minimum(likelihood / _HEAVY, falls[:, auc] / collapsed)
         confirmed = np.minimum(np.fmax(percentile, collapse), enough)
@@ -113,14 +113,9 @@ class Baseline(Struct, frozen=True, dict=True):
     @cached_property
     def usual_margins(self) -> Floats:
         """Of windows with the usual mix of classes, at the usual pace."""
-        last = np.array([self.latest])
-        firsts = last - DAY * self.sizes / (self.per_day or np.inf)
-        return np.concatenate(
-            [
-                self.margins(scale, self._usual_windows[scale : scale + 1], first, last)
-                for scale, first in enumerate(firsts)
-            ]
-        )
+        last = np.full(len(self.sizes), self.latest)
+        first = last - DAY * self.sizes / (self.per_day or np.inf)
+        return self.margins(np.arange(len(self.sizes)), self._usual_windows, first, last)
 
     @cached_property
     def usual_range(self) -> tuple[Floats, Floats]:
@@ -131,7 +126,7 @@ class Baseline(Struct, frozen=True, dict=True):
         reach = Z * np.sqrt(of_angle + self.swing**2)
         return from_angle(angle(self.usual) - reach), from_angle(angle(self.usual) + reach)
 
-    def _margins(self, scale: int, second: Floats, third: Floats, reach: Floats) -> Floats:
+    def _margins(self, scale: Ints, second: Floats, third: Floats, reach: Floats) -> Floats:
         usual, z = self.usual[scale], self.z[scale]
         # Errors are rare, so their count is skewed: Cornish and Fisher's (1937) first term.
         skew = (z**2 - 1) / 6 * np.maximum(-ratio(third, second, 0.0), 0)
@@ -145,7 +140,7 @@ class Baseline(Struct, frozen=True, dict=True):
         can_fall = (sampling < usual) & (usual > self.metrics.chance + _LEAST * self.drop)
         return np.where(can_fall, margins, np.inf)
 
-    def _days(self, scale: int) -> float:
+    def _days(self, scale: Ints) -> Floats | float:
         return self.sizes[scale] / self.per_day if self.per_day else np.inf
 
     @cached_property

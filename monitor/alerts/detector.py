@@ -147,13 +147,13 @@ class Detector:
 
     def _look(self, stop: int) -> Iterator[Transition]:
         """At the windows that end after the last look and by `stop`, until one decides."""
-        looked, strides, every = self.state.looked.position, self._strides(), []
+        looked, strides = self.state.looked.position, self._strides()
         scales = np.flatnonzero(stop // strides > looked // strides).tolist()
         reach = int(self.baseline.sizes[scales[-1]] * 1.5) if self.baseline and scales else 0
         timeline = self._recent(looked - reach if scales else stop - 1, stop)
-        for scale in scales:
-            stops = timeline.stops(strides[scale])
-            every.append(self._looks(timeline, scale, stops[timeline.positions[stops] > looked]))
+        stops = {scale: timeline.stops(strides[scale]) for scale in scales}
+        new = {scale: own[timeline.positions[own] > looked] for scale, own in stops.items()}
+        every = self._looks(timeline, new)
         transition = self._decide(every)
         last = int(timeline.last[-1]) if len(timeline.last) else self.state.looked.time
         self.state.looked = replace(transition.at) if transition else Mark(stop, last)
@@ -175,12 +175,17 @@ class Detector:
             return []
         looked, strides = self.state.looked.position, enumerate(self._strides())
         timeline = self._recent(looked - int(self.baseline.sizes[-1] * 1.6), looked)
-        return [self._looks(timeline, scale, timeline.stops(n)[-1:]) for scale, n in strides]
+        return self._looks(timeline, {scale: timeline.stops(n)[-1:] for scale, n in strides})
 
-    def _looks(self, timeline: Timeline, scale: int, stops: Ints) -> Looks:
-        assert self.baseline
-        starts, exists = timeline.starts(stops, int(self.baseline.sizes[scale]))
-        return Looks.at(self.baseline, timeline, scale, starts[exists], stops[exists])
+    def _looks(self, timeline: Timeline, stops: dict[int, Ints]) -> list[Looks]:
+        """At the windows of each scale that end before these rows."""
+        if not self.baseline:
+            return []
+        rows = {}
+        for scale, own in stops.items():
+            starts, exists = timeline.starts(own, int(self.baseline.sizes[scale]))
+            rows[scale] = starts[exists], own[exists]
+        return Looks.at(self.baseline, timeline, rows)
 
     def _decide(self, every: list[Looks]) -> Transition | None:
         """The earliest window that starts an episode, or that ends the one under way."""
@@ -212,7 +217,7 @@ class Detector:
         starts, stops = np.array([max(start - 1, 0)]), np.array([len(timeline.counts)])
         size = timeline.positions[-1] - timeline.positions[starts[0]]
         scale = int(np.abs(np.log(self.baseline.sizes / size)).argmin())
-        looks = Looks.at(self.baseline, timeline, scale, starts, stops)
+        [looks] = Looks.at(self.baseline, timeline, {scale: (starts, stops)})
         return self._resolve(looks, 0) if looks.strongest[0] < _FADED else None
 
     def _resolve(self, looks: Looks, row: int) -> Transition:

@@ -1,6 +1,7 @@
 """When an episode begins and ends. One fault should be one episode."""
 
-from itertools import compress
+from collections.abc import Mapping
+from itertools import accumulate, compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from monitor.alerts.metrics import ALL_CLASSES
 from monitor.alerts.past import Timeline
 from monitor.alerts.state import Episode, Mark
 from monitor.alerts.swing import angle, from_angle
-from monitor.arrays import Bools, Floats, Ints
+from monitor.arrays import Array, Bools, Floats, Ints
 
 _RECOVERED = 1.2  # margins above the fall, for a window under twice as long as the episode's
 # A long episode has many chances of a lucky window. The one that ends it must be so much of its
@@ -34,22 +35,26 @@ class Looks(NamedTuple):
 
     @classmethod
     def at(
-        cls, baseline: Baseline, timeline: Timeline, scale: int, starts: Ints, stops: Ints
-    ) -> "Looks":
-        windows = timeline.counts.between(starts, stops)
+        cls, baseline: Baseline, timeline: Timeline, rows: Mapping[int, tuple[Ints, Ints]]
+    ) -> list["Looks"]:
+        """For each scale, at the windows with these starts and stops. All go at once, since most
+        scales have only a few, and then the calls into numpy cost more than the work."""
+        if not rows:
+            return []
+        starts, stops = map(np.concatenate, zip(*rows.values(), strict=True))
+        counts = [len(own) for own, _ in rows.values()]
+        scales, windows = np.repeat(list(rows), counts), timeline.counts.between(starts, stops)
         values = baseline.metrics.values(windows)
-        falls = baseline.usual[scale] - values
-        margins = baseline.margins(scale, windows, timeline.first[starts], timeline.last[stops - 1])
-        return cls(
-            timeline,
-            scale,
-            starts,
-            stops,
-            values,
-            falls,
-            margins,
-            baseline.evidence(scale, falls, margins),
-        )
+        falls = baseline.usual[scales] - values
+        times = timeline.first[starts], timeline.last[stops - 1]
+        margins = baseline.margins(scales, windows, *times)
+        evidence = baseline.evidence(scales, falls, margins)
+        columns: list[Array] = [starts, stops, values, falls, margins, evidence]
+        ends = pairwise([0, *accumulate(counts)])
+        return [
+            cls(timeline, scale, *(column[first:last] for column in columns))
+            for scale, (first, last) in zip(rows, ends, strict=True)
+        ]
 
     @property
     def strongest(self) -> Floats:
