@@ -84,6 +84,7 @@ class Replay:
             yield result
 
     def _dues(self, may_sweep: bool) -> Iterator[Due]:
+        drift = self._drift.begin()
         for batches in self.log.rounds():
             feeds = []
             for model, batch in batches.items():
@@ -96,7 +97,7 @@ class Replay:
             if not self._is_only_version(series := self.engine.series[key]):
                 yield from self._steppers[key].finish()
                 series.catch_up()
-        if warnings := self._drift.events():
+        if warnings := list(chain(*drift)):
             self.alerts[:] = sorted([*self.alerts, *warnings], key=in_time)
 
     def _announce(self, event: AlertEvent) -> None:

@@ -47,11 +47,11 @@ def map_in_order(
     work: Callable[[Task], Outcome],
     tasks: Iterator[Task],
     workers: int,
-    file: BinaryIO,
+    file: BinaryIO | None = None,
     first: Iterable[Outcome] = (),
 ) -> Iterator[Outcome]:
-    """Each worker runs through its own copy of `tasks`, which reads `file`, and does every so many
-    of them. It waits while its pipe is full, so memory stays bounded. `first` is given out
+    """Each worker runs through its own copy of `tasks`, which may read `file`, and does every so
+    many of them. It waits while its pipe is full, so memory stays bounded. `first` is given out
     while they start."""
     pipes: dict[int, BinaryIO] = {}
     try:
@@ -106,13 +106,14 @@ def _receive(pipe: BinaryIO) -> object:
     return outcome
 
 
-def _serve(outcomes: Iterator[object], file: BinaryIO, writing: int) -> NoReturn:
+def _serve(outcomes: Iterator[object], file: BinaryIO | None, writing: int) -> NoReturn:
     try:
         gc.freeze()  # the parent's objects are not this process's to finalise
         gc.set_threshold(200_000)  # a chunk's lists are no garbage
         with os.fdopen(writing, "wb") as pipe:
             try:
-                _own_position(file)
+                if file:
+                    _own_position(file)
                 for outcome in outcomes:
                     pickle.dump(outcome, pipe, pickle.HIGHEST_PROTOCOL)
                     pipe.flush()

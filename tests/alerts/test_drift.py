@@ -16,9 +16,11 @@ from monitor import Monitor
 from monitor.api.columns import table_of
 from monitor.engine.predictions import Thinning
 from monitor.events.batch import Batch
+from monitor.offline import drift
 from monitor.units import DAY, HOUR, SECOND
 from tests.engine.test_durable import Restarts
 from tests.support.needs import program
+from tests.support.processes import EVALMON
 from tests.support.streams import Clock, live_engine
 
 CYCLES = moving(Traffic(1000, 40), hourly=0.5, weekend=0.5, daily=0.1)(np.random.default_rng(0))
@@ -221,3 +223,16 @@ def test_a_prediction_that_is_sent_again_and_again_counts_once():
     assert [own["state"] for own in monitor.drift()] == ["ok"]
     monitor.update_many({name: own[-1:].repeat(1000) for name, own in unlabelled(CYCLES).items()})
     assert [own["state"] for own in monitor.drift()] == ["firing"]
+
+
+def test_a_long_log_gets_the_same_warnings_from_a_second_process(evalmon, tmp_path, monkeypatch):
+    stream = moving(Traffic(3000, 40), hourly=0.5, weekend=0.5, daily=0.1)(np.random.default_rng(0))
+    assert len(stream.time) > drift._FEWEST_ASIDE
+    log = tmp_path / "log.parquet"
+    pl.DataFrame(collapsed(stream, stream.time >= FAULT).columns()).write_parquet(log)
+    replay = "replay", log, "--metrics", "accuracy", "--format", "json", "--alerts"
+    subprocess.run([*EVALMON, *replay, tmp_path / "aside"], check=True, capture_output=True)
+    monkeypatch.setattr(drift, "workers_allowed", lambda: 0)
+    evalmon(*replay, tmp_path / "alone")
+    assert '"drift"' in (text := (tmp_path / "alone").read_text())
+    assert (tmp_path / "aside").read_text() == text
