@@ -27,7 +27,8 @@ from monitor.stats.catalog import Metric
 from monitor.stats.sample import Sample
 from monitor.stats.sufficient import SufficientStats
 
-_NUMBERS = {float, np.float64, int}
+_FLOATS = {float, np.float64}  # any other lone number is a predicted class
+_NUMBERS = {*_FLOATS, np.float32, int}
 _LIGHTEST, _HEAVIEST = 1e-9, 1e9  # of plain weights
 
 
@@ -85,7 +86,7 @@ class CarriedMetric:
             scores = self._by_class(given)
             predicted = highest(scores, self._classes.now(), self._settings.threshold)
         elif base.has_binary_score:
-            _require(set(map(type, given)) <= _NUMBERS - {int})  # an int is a predicted class
+            _require(set(map(type, given)) <= _FLOATS)
             scores = _numbers(given, 0, 1)
             predicted = cut(scores, base.positive or 0, self._settings.cut)
         else:
