@@ -61,7 +61,7 @@ _CATALOG = {metric.name: metric for metric in select().metrics}
 
 
 def compare_events(
-    a: ModelSample, b: ModelSample, paired: bool, window: str = "all", with_curves: bool = True
+    a: ModelSample, b: ModelSample, paired: bool, with_curves: bool = True
 ) -> Comparison:
     """With `paired`, the two hold the same events in the same order, with the same weights."""
     codes = enumerate(codes_in(a.classes, b.classes).tolist())
@@ -86,7 +86,7 @@ def compare_events(
     comparison: Comparison = {
         "a": a.name,
         "b": b.name,
-        "window": window,
+        "window": "all",
         "paired": paired,
         "events": a.events if paired else a.events + b.events,
         "used": {"a": a.events, "b": b.events},

@@ -46,10 +46,10 @@ class Scores(Struct, frozen=True, dict=True):
         assert self.weights is not None
         return np.concatenate([[0.0], self.weights.cumsum()])
 
-    def mirrored(self, total: float = 0.0) -> "Scores":
-        """The scores `total - score`."""
+    def mirrored(self) -> "Scores":
+        """The scores `-score`."""
         weights = None if self.weights is None else self.weights[::-1]
-        return Scores(total - self.values[::-1], weights)
+        return Scores(0.0 - self.values[::-1], weights)
 
     def distinct(self) -> tuple[Floats, Floats]:
         """Each score once, with the weight of all that equal it."""
