@@ -21,6 +21,7 @@ _DURATIONS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms":
 _SIZES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _SIZES |= {"ki": KIB, "mi": MIB, "gi": GIB, "ti": 1024 * GIB}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?(ms|[wdhms])"
+_EPOCH = datetime(1970, 1, 1)
 _LONGEST = 36_500 * DAY
 
 
@@ -83,4 +84,14 @@ def format_time(instant: int) -> str:
     >>> format_time(1_798_884_000 * SECOND)
     '2027-01-02T10:00:00Z'
     """
-    return (datetime(1970, 1, 1) + timedelta(microseconds=instant)).isoformat() + "Z"
+    return date_of(instant).isoformat() + "Z"
+
+
+def instant_of(time: str) -> int:
+    """Of a time in UTC, as results have it."""
+    return (datetime.fromisoformat(time.removesuffix("Z")) - _EPOCH) // timedelta(microseconds=1)
+
+
+def date_of(instant: int) -> datetime:
+    """In UTC, without a zone."""
+    return _EPOCH + timedelta(microseconds=instant)

@@ -16,12 +16,12 @@ from monitor.figures.catalog import PALETTE
 from monitor.figures.labels import distinct, short
 from monitor.figures.layout import BOTTOM, TOP, FigureLayout
 from monitor.figures.theme import styled
+from monitor.figures.timeline import dotted_line
 from monitor.stats import headlines
 from monitor.stats.result import Result
 
 _MOST_PANELS = 5
 _MOST_BANDS = 3  # more would hide each other
-_MOST_DOTS = 60
 _DATES = ["%Y", "%b %Y", "%d %b", "%d %b\n%H:%M", "%H:%M", "%H:%M:%S"]  # by the ticks' unit
 
 
@@ -104,6 +104,4 @@ def _draw(
         ends = [(own["low"], own["high"]) if own else (np.nan, np.nan) for own in intervals]
         low, high = np.array(ends).T
         axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
-    gaps = np.isnan(np.pad(values, 1, constant_values=np.nan))
-    dots = (gaps[:-2] & gaps[2:]) | (len(values) <= _MOST_DOTS)
-    return axes.plot(x, values, color=colour, marker="o", markersize=3, markevery=dots.tolist())[0]
+    return dotted_line(axes, x, values, color=colour)

@@ -2,15 +2,14 @@
 Rows pair by id, or else by position."""
 
 import os
-import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 
 import msgspec
 
 from monitor.api.compare import LogPairReader
-from monitor.cli.progress import progress_bar
-from monitor.errors import InputError, printable
+from monitor.cli.progress import progress_bar, say
+from monitor.errors import InputError
 from monitor.offline.compare import compare_model_logs
 from monitor.offline.model_log import ModelLog
 from monitor.outputs.comparison import comparison_table
@@ -77,7 +76,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         raise InputError(f"--figure {image}: the name must end in .png or .svg")
     with progress_bar("reading") as progress:
         pair = _model_logs(
-            LogPairReader(settings, _say, _say, progress), arguments.names, arguments.columns
+            LogPairReader(settings, say, say, progress), arguments.names, arguments.columns
         )
     by_position = arguments.by_position or arguments.columns
     comparison = compare_model_logs(
@@ -95,7 +94,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if settings.report:
         from monitor.outputs.report.comparison import write_comparison
 
-        _say(f"The report is {write_comparison(comparison, settings.report, settings.figure)}")
+        say(f"The report is {write_comparison(comparison, settings.report, settings.figure)}")
     return 0
 
 
@@ -113,7 +112,3 @@ def _model_logs(
     if columns:
         raise InputError("--columns: expected two fields and a log: evalmon compare A B LOG")
     return reader.two_logs(*names) if len(names) == 2 else reader.one_log(names[0])
-
-
-def _say(line: str) -> None:
-    print(printable(line), file=sys.stderr)

@@ -19,8 +19,8 @@ _LATE_BY = 3  # calls
 
 
 class DemoModels:
-    def __init__(self, seed: int = 0) -> None:
-        self._random = np.random.default_rng(seed)
+    def __init__(self) -> None:
+        self._random = np.random.default_rng(0)
         self._digits, self._phishing = Digits(self._random), Phishing(self._random)
         self._unsent = deque[list[Event]]()
 

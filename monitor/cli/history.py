@@ -4,8 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any, cast
 
-from monitor.cli.remote import add_url, ask
-from monitor.errors import printable
+from monitor.cli.progress import say
+from monitor.cli.remote import add_format, add_url, ask
 from monitor.outputs.records import CsvColumns, write_csv, write_json
 from monitor.outputs.table import write_series
 from monitor.outputs.version_table import versions_began
@@ -32,8 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FIELD[=VALUE]",
         help="also each value of this field, or this one",
     )
-    formats = ("table", "json", "csv")
-    add("--format", dest="form", choices=formats, default="table", help="(default: table)")
+    add_format(parser)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -56,5 +55,5 @@ def run(arguments: Namespace, settings: Settings) -> int:
             print("", *lines, sep="\n")
     withheld = {each["model"]: each["withheld"] for each in results if "withheld" in each}
     for model, why in withheld.items():
-        print(printable(f"The results of {model!r} are withheld: {why}"), file=sys.stderr)
+        say(f"The results of {model!r} are withheld: {why}")
     return 0

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from monitor.cli.remote import add_url, ask
+from monitor.cli.remote import add_format, add_url, ask
 from monitor.outputs.mistakes import write_mistakes
 from monitor.settings import Settings
 from monitor.settings.serving import TokenSettings
@@ -19,11 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_url(parser, "the sidecar")
     add = parser.add_argument
     add("--model", metavar="NAME", help="only this model (default: all)")
-    # Under names of their own, since the settings `windows` and `format` mean something else.
+    # Under a name of its own, since the setting `windows` means something else.
     add("--window", dest="size", metavar="SIZE", help="one of its windows (default: the first)")
     add("--limit", metavar="N", help="so many a model (default: 20 in a table, else all kept)")
-    formats = ("table", "json", "csv")
-    add("--format", dest="form", choices=formats, default="table", help="(default: table)")
+    add_format(parser)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -1,8 +1,10 @@
-"""Progress bars, on a terminal only."""
+"""What a command tells besides its results: notes, and on a terminal, progress bars."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from monitor.errors import printable
 
 
 @contextmanager
@@ -17,3 +19,7 @@ def progress_bar(task: str, wanted: bool = True) -> Iterator[Callable[[float], N
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         identity = bar.add_task(task, total=1)
         yield lambda share: bar.update(identity, completed=share)
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr)

@@ -22,6 +22,12 @@ def add_url(parser: ArgumentParser, of: str) -> None:
     parser.add_argument("url", nargs="?", metavar="URL", help=help)
 
 
+def add_format(parser: ArgumentParser) -> None:
+    """As `form`, since the setting `format` is a replay's."""
+    choices, help = ("table", "json", "csv"), "(default: table)"
+    parser.add_argument("--format", dest="form", choices=choices, default="table", help=help)
+
+
 def ask(
     arguments: Namespace,
     settings: Settings,

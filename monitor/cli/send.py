@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import TypeVar
 
-from monitor.cli.progress import progress_bar
+from monitor.cli.progress import progress_bar, say
 from monitor.cli.remote import answer_of, endpoint_of
 from monitor.client.transport import Endpoint, Reply
 from monitor.errors import InputError, printable
@@ -97,7 +97,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 def _read(backlog: Backlog, files: list[str], terms: Terms) -> None:
     try:
         with progress_bar("reading") as progress:
-            backlog.read(read_logs(files, backlog.settings, progress, _say))
+            backlog.read(read_logs(files, backlog.settings, progress, say))
     except InputError as error:
         advice = ["Nothing was sent."]
         if "(--segment " in str(error):
@@ -109,7 +109,7 @@ def _read(backlog: Backlog, files: list[str], terms: Terms) -> None:
         ]
         raise InputError(f"{error}\n{printable(' '.join(advice))}") from None
     for rejection in sorted(backlog.first_rejections):
-        _say(str(rejection))
+        say(str(rejection))
 
 
 class _Link:
@@ -138,7 +138,7 @@ class _Link:
             elif not self._has_answered or time.monotonic() - answered >= self._patience:
                 return reply
             if said != (said := reply.problem):
-                _say(f"waiting for {self.url} ({said})")
+                say(f"waiting for {self.url} ({said})")
             time.sleep(min(reply.retry_after, 60) or 0.25)
         self._has_answered = True
         return reply
@@ -155,7 +155,7 @@ class _Sending:
         log = self._link.get("/v1/send/files", SentLog)
         shipment = Shipment(self._backlog, log, again, labels_now)
         for source, earlier in shipment.known_as.items():
-            _say(f"{source} has the rows that were sent as {earlier}")
+            say(f"{source} has the rows that were sent as {earlier}")
         total, reported = self._sent + shipment.rows, time.monotonic()
         with progress_bar("sending") as progress:
             for request in ahead(shipment.requests()):
@@ -170,7 +170,7 @@ class _Sending:
                     ) from None
                 progress(self._sent / max(total, 1))
                 if time.monotonic() - reported > _REPORT_EVERY and not sys.stderr.isatty():
-                    _say(f"sent {self._sent:,} of {total:,} rows")
+                    say(f"sent {self._sent:,} of {total:,} rows")
                     reported = time.monotonic()
         return True
 
@@ -191,7 +191,7 @@ class _Sending:
             return
         for row, message in receipt.errors[: EXPLAINED - self._shown if receipt.is_taken else 3]:
             source, line = shipment.origin(rows, row)
-            _say(f"{source}:{line}: {message}")
+            say(f"{source}:{line}: {message}")
             self._shown += 1
         if not receipt.is_taken:
             raise InputError(
@@ -202,7 +202,3 @@ class _Sending:
         self._sent += len(rows)
         self._ignored += receipt.ignored
         self._rejected.update(receipt.rejected)
-
-
-def _say(line: str) -> None:
-    print(printable(line), file=sys.stderr)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,20 @@ import numpy as np
 from monitor.arrays import Bools, Floats, Ints
 from monitor.events.categorical import Categorical
 from monitor.events.id_column import are_rounded, id_name, plain_ids
-from monitor.events.names import NotAName, class_name, plain_name, spelt
+from monitor.events.names import NotAName, class_name, is_too_long, plain_name, spelt
 from monitor.events.numbers import read_numbers
 from monitor.events.rejections import ValidityMask, quote, typed
 from monitor.events.roles import IMPLIED, may_be_an_answer
-from monitor.events.table import Column, Table, as_categorical, as_list, is_empty, pick, value_at
+from monitor.events.table import (
+    Column,
+    Table,
+    as_categorical,
+    as_list,
+    either,
+    is_empty,
+    pick,
+    value_at,
+)
 from monitor.events.times import TimeReader
 from monitor.ids import Ids, ids_of
 from monitor.settings import Settings
@@ -64,7 +74,7 @@ class Fields:
         if (implied := self.field(IMPLIED + role)) is None:
             return column
         self.used.setdefault(role, "(the envelope)")
-        return implied if column is None else _first_given(as_list(column), as_list(implied))
+        return implied if column is None else either(column, implied)
 
     def peek(self, role: str) -> Column | None:
         """The role's column, without taking it: `used` stays as it is, and a row whose fields
@@ -173,7 +183,7 @@ class Fields:
         clash = np.zeros(len(merged), dtype=bool)
         for other in others:
             clash |= [_differ(a, b) for a, b in zip(merged, other, strict=True)]
-            merged = _first_given(merged, other)
+            merged = either(merged, other)
         likeliest = typed(f"{role}={min(found, key=may_be_an_answer)}")
         self.validity.reject(
             clash if needed is None else clash & needed,
@@ -201,10 +211,7 @@ def read_names(
     column: Column, spell: Callable[[Any], Any], role: str, limit: int, validity: ValidityMask
 ) -> Categorical:
     names = as_categorical(column).map(spell)
-
-    def too_long(name: Any) -> bool:
-        return isinstance(name, str) and len(name) * 4 > limit and len(name.encode()) > limit
-
+    too_long = partial(is_too_long, limit)
     if not any(name is NotAName or too_long(name) for name in names.values):
         return names
     validity.reject(
@@ -226,10 +233,6 @@ def finite(numbers: Floats, column: Column, role: str, validity: ValidityMask) -
 
     validity.reject(np.isinf(numbers), f"bad_{role}", explain)
     return numbers
-
-
-def _first_given(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
-    return [b if a is None else a for a, b in zip(first, second, strict=True)]
 
 
 def _differ(a: Any, b: Any) -> bool:

@@ -106,7 +106,7 @@ def with_hints(schema: Schema, rows: ModelRows, read: Predictions, settings: Set
     if not rows.label.present().any() and (likely := _likely_label(rows, read, places)):
         schema = replace(schema, likely_label=likely)
     notes, doubt = list(_unused_scores(rows, read, settings)), _unclaimed_column(schema, rows)
-    if repeats := _repeated_ids(rows, read, places, settings):
+    if repeats := _repeated_ids(rows, places, settings):
         is_joined = not rows.label[places].present().all()
         doubt = doubt or (repeats if is_joined else None)
         notes += [] if is_joined else [repeats]
@@ -177,9 +177,7 @@ def _unclaimed_column(schema: Schema, rows: ModelRows) -> str | None:
     return None
 
 
-def _repeated_ids(
-    rows: ModelRows, read: Predictions, places: Ints, settings: Settings
-) -> str | None:
+def _repeated_ids(rows: ModelRows, places: Ints, settings: Settings) -> str | None:
     """Rows that share an id, and are not copies of each other."""
     if "id" in settings.fields or (column := rows.fields.peek("id")) is None:
         return None

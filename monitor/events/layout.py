@@ -8,7 +8,7 @@ from monitor.events.categorical import Categorical
 from monitor.events.families import Family, named_family, speaks_of_scores
 from monitor.events.fields import finite, read_names
 from monitor.events.model_rows import ModelRows
-from monitor.events.names import POOLED, class_name, is_label, mapping, spelt
+from monitor.events.names import POOLED, class_name, is_label, is_too_long, mapping, spelt
 from monitor.events.numbers import read_scores
 from monitor.events.rejections import ValidityMask, quote
 from monitor.events.schema import Schema
@@ -122,9 +122,8 @@ class _Reading:
 
     def _answer(self, cell: object) -> object:
         """A text that is too long to be a class is none of them."""
-        name, limit = class_name(cell), self._settings.limits.name
-        is_long = isinstance(name, str) and len(name) * 4 > limit and len(name.encode()) > limit
-        return POOLED if is_long else name
+        name = class_name(cell)
+        return POOLED if is_too_long(self._settings.limits.name, name) else name
 
     def _is_stray_score(self, name: str | None) -> bool:
         is_fraction = name is not None and name.startswith("0.") and name[2:].isdecimal()

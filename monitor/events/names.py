@@ -97,3 +97,8 @@ def natural_order(name: str) -> tuple[int, float, str]:
     if re.fullmatch(r"-?\d+(\.\d+)?", name):
         return 0, float(name), name
     return 1, 0, name.casefold()
+
+
+def is_too_long(limit: int, name: object) -> bool:
+    """`limit` is in bytes, of which a letter has four at most."""
+    return isinstance(name, str) and len(name) * 4 > limit and len(name.encode()) > limit

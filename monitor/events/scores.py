@@ -56,7 +56,7 @@ def read_class_scores(
     members = column.members() if isinstance(column, Cells) else None
     if members and _is_vector(members):
         return read_class_scores(members["values"], declared, most_classes, validity, is_unbounded)
-    if members and not _is_pair(members) and (names := _class_names(members)):
+    if members and not is_pair(members) and (names := _class_names(members)):
         values = np.array([read_scores(each, is_unbounded) for each in members.values()])
         return _checked(ClassScores(names, values), column, validity), None
     cells, rows = column, None
@@ -64,7 +64,7 @@ def read_class_scores(
         rows, names = column.T.astype(np.float64, order="C"), _positions(column.shape[1], declared)
     else:
         cells = _parse_texts(as_list(column))
-        if not _is_pair(first := cells[0]) and (rows := packed_rows(cells)) is not None:
+        if not is_pair(first := cells[0]) and (rows := packed_rows(cells)) is not None:
             names = _class_names(first) if type(first) is dict else _positions(len(rows), declared)
     if rows is not None and 1 < len(names) <= most_classes:
         rows = rows.clip(-FARTHEST, FARTHEST) if is_unbounded else rows
@@ -132,7 +132,7 @@ def _plain(cell: Any) -> Any:
     if isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], list):
         cell = cell[0]  # a batch of one, as predict_proba gives it
     pairs = cell if isinstance(cell, list) else [cell]
-    if pairs and all(map(_is_pair, pairs)):
+    if pairs and all(map(is_pair, pairs)):
         named = {str(pair["label"]): pair["score"] for pair in pairs}
         return named if len(named) == len(pairs) else cell
     if isinstance(cell, list) and len(cell) == 1:
@@ -140,7 +140,7 @@ def _plain(cell: Any) -> Any:
     return dict(cell) if isinstance(cell, dict) else cell
 
 
-def _is_pair(value: Any) -> bool:
+def is_pair(value: Any) -> bool:
     """Hugging Face's form."""
     return isinstance(value, dict) and "label" in value and "score" in value
 

@@ -180,6 +180,11 @@ def as_categorical(column: Column) -> Categorical:
     return Categorical.of(column)
 
 
+def either(first: Column, second: Column) -> list[Any]:
+    """Each row's cell in `first`, or if that is empty, in `second`."""
+    return [b if a is None else a for a, b in zip(as_list(first), as_list(second), strict=True)]
+
+
 def pick(column: Column, rows: slice | Ints) -> Column:
     if isinstance(rows, slice):
         return column if rows == slice(None) else column[rows]

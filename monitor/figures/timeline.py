@@ -82,10 +82,10 @@ def _metric(
     values, low, top = (axis.with_gaps(own[part]) for part in ("value", "low", "high"))
     if not np.isnan(low).all():
         axes.fill_between(x, low, top, color=ACCENT, alpha=0.16, linewidth=0)
-    measured = _line(axes, x, values, color=ACCENT)
+    measured = dotted_line(axes, x, values, color=ACCENT)
     title = f"{title_of(name)}: {_last(own['value'])} at the end"
     if not np.isnan(estimates := axis.with_gaps(own["estimated"])).all():
-        marks |= {"measured": measured, "estimated": _line(axes, x, estimates, **_ESTIMATED)}
+        marks |= {"measured": measured, "estimated": dotted_line(axes, x, estimates, **_ESTIMATED)}
         title += f"; estimated {_last(own['estimated'])}"
     axes.set_title(short(title_of(name), room) if room else title, y=1, pad=3)
     axes.margins(y=0.1)
@@ -145,7 +145,7 @@ def _last(values: Sequence[float | None]) -> str:
     return value(next((each for each in reversed(values) if each is not None), None))
 
 
-def _line(axes: Axes, x: Floats, values: Floats, **look: Any) -> Line2D:
+def dotted_line(axes: Axes, x: Floats, values: Floats, **look: Any) -> Line2D:
     """A point without neighbours gets a dot, however many there are."""
     gaps = np.isnan(np.pad(values, 1, constant_values=np.nan))
     dots = np.full(len(x), len(x) <= _MOST_DOTS) | (gaps[:-2] & gaps[2:])

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, Struct, field
 
 from monitor.engine.class_agreement import ModelClasses
+from monitor.settings.following import MOST_PARTITIONS
 from monitor.stats.alert_status import AlertStatus
 from monitor.store.sketches import SketchRecord
 from monitor.units import SECOND
@@ -15,7 +16,6 @@ from monitor.units import SECOND
 FORMAT_VERSION = 1
 MEDIA_TYPE = "application/vnd.msgpack"
 
-_MOST_PARTITIONS = 100_000
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Size = Annotated[int, Meta(gt=0)]
@@ -55,8 +55,8 @@ class SourceRecord(Struct):
     lag_unit: Literal["bytes", "messages"]
     cluster: str | None = None
     topic: str | None = None
-    partitions: list[Annotated[int, Meta(ge=0, lt=_MOST_PARTITIONS)]] = []
-    partition_count: Annotated[int, Meta(ge=0, le=_MOST_PARTITIONS)] | None = None
+    partitions: list[Annotated[int, Meta(ge=0, lt=MOST_PARTITIONS)]] = []
+    partition_count: Annotated[int, Meta(ge=0, le=MOST_PARTITIONS)] | None = None
 
 
 class PeriodRecord(Struct):

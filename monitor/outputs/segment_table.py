@@ -7,11 +7,10 @@ from typing import NamedTuple
 from monitor.engine.worst_segments import WorstSegment, worst_segments
 from monitor.errors import printable
 from monitor.outputs.terminal import grid, metric_value
-from monitor.outputs.wording import instant_of
 from monitor.settings.spans import PER_MEMBER, span
 from monitor.stats.headlines import OVERALL, asked, is_asked
 from monitor.stats.result import Result, is_segment
-from monitor.units import DAY
+from monitor.units import DAY, instant_of
 
 _ALL_UP_TO = 20
 _WORST = 10

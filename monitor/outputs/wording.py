@@ -1,10 +1,9 @@
 """Counts and times in sentences. All times are in UTC."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from monitor.units import DAY, HOUR, MINUTE, SECOND
+from monitor.units import DAY, HOUR, MINUTE, SECOND, date_of, instant_of
 
-_EPOCH = datetime(1970, 1, 1)
 _UNITS = ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second"))
 
 
@@ -35,15 +34,6 @@ def how_long(duration: float) -> str:
 
 def ago(duration: float) -> str:
     return "just now" if duration < 2 * SECOND else f"{how_long(duration)} ago"
-
-
-def instant_of(time: str) -> int:
-    """Of a time as results have it."""
-    return (datetime.fromisoformat(time.removesuffix("Z")) - _EPOCH) // timedelta(microseconds=1)
-
-
-def date_of(time: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=time)
 
 
 def moment(time: int | str) -> str:

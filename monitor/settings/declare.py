@@ -116,6 +116,17 @@ def several(parse: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     return parse_all
 
 
+def assignments(parse: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
+    """Several of the form NAME=VALUE, or a mapping in which a name may have several values."""
+
+    def parse_all(value: Any) -> tuple[T, ...]:
+        if hasattr(value, "items"):
+            value = [f"{name}={each}" for name, own in value.items() for each in several(text)(own)]
+        return several(parse)(value)
+
+    return parse_all
+
+
 def pairs(
     parse_key: Callable[[Any], str], parse: Callable[[Any], T]
 ) -> Callable[[Any], dict[str, T]]:

@@ -1,9 +1,8 @@
 """Floors: the worst that a metric may be over a span."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from monitor.settings.declare import number, setting, several, text
+from monitor.settings.declare import assignments, number, setting, several, text
 from monitor.settings.group import Group
 from monitor.settings.spans import Span, span
 
@@ -23,9 +22,7 @@ def floors(value: Any) -> dict[str, Floor]:
     >>> [str(floor) for floor in floors({"mcc": "0.5@1h", "f1": ["0.6@1000", ".7@7d"]}).values()]
     ['mcc=0.5@1h', 'f1=0.6@1000', 'f1=0.7@7d']
     """
-    if isinstance(value, Mapping):
-        value = [f"{name}={each}" for name, own in value.items() for each in several(text)(own)]
-    parsed = [floor for each in several(text)(value) for floor in several(_floor)(each)]
+    parsed = [floor for each in assignments(text)(value) for floor in several(_floor)(each)]
     return {f"{floor.metric} {floor.window.size}": floor for floor in parsed}
 
 

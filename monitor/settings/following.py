@@ -10,7 +10,7 @@ from monitor.settings.declare import pairs, path, setting, several, text
 from monitor.settings.group import Group
 from monitor.units import MIB
 
-_MOST_PARTITIONS = 100_000
+MOST_PARTITIONS = 100_000
 KAFKA_BUFFERS = 64 * MIB  # of a topic with a backlog: the client's queue, and six brokers' answers
 
 
@@ -39,7 +39,7 @@ def partitions(value: Any) -> tuple[int, ...]:
     numbers: set[int] = set()
     for part in several(text)(value):
         found = re.fullmatch(r"(\d+)(?:-(\d+))?", part)
-        if not found or not int(found[1]) <= int(found[2] or found[1]) < _MOST_PARTITIONS:
+        if not found or not int(found[1]) <= int(found[2] or found[1]) < MOST_PARTITIONS:
             raise ValueError(f"{part!r} is not a partition or a range of them, such as 0 or 4-7")
         numbers.update(range(int(found[1]), int(found[2] or found[1]) + 1))
     return tuple(sorted(numbers))

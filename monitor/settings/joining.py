@@ -3,7 +3,7 @@
 from typing import Any
 
 from monitor.errors import InputError
-from monitor.settings.declare import one_of, period, setting, several, switch, text
+from monitor.settings.declare import assignments, one_of, period, setting, switch, text
 from monitor.settings.group import Group
 from monitor.units import DAY, format_duration, parse_duration
 
@@ -17,12 +17,6 @@ def _condition(value: Any) -> tuple[str, str]:
     if not (name and equals and wanted):
         raise ValueError(f"{value!r} is not of the form FIELD=VALUE")
     return name, wanted
-
-
-def _conditions(value: Any) -> tuple[tuple[str, str], ...]:
-    if hasattr(value, "items"):
-        value = [f"{name}={each}" for name, own in value.items() for each in several(text)(own)]
-    return several(_condition)(value)
 
 
 class Join(Group):
@@ -62,7 +56,7 @@ class Join(Group):
     )
     default_unless: tuple[tuple[str, str], ...] = setting(
         (),
-        _conditions,
+        assignments(_condition),
         "with --default-label: leave out predictions whose outcome is never seen, as action=block",
         flag="--default-unless",
         metavar="FIELD=VALUE",

@@ -10,6 +10,7 @@ from monitor.arrays import Bools, Ints, order_by
 from monitor.engine.join import records
 from monitor.engine.join.arrivals import scoped, sort_out
 from monitor.engine.join.counts import ANY_MODEL
+from monitor.engine.join.pairing import FOR_EVER
 from monitor.engine.join.rounds import Joined, Round
 from monitor.events.batch import Batch, BinaryScore, Labels, R
 from monitor.events.classes import ClassError, Classes
@@ -17,7 +18,6 @@ from monitor.settings import Settings
 from monitor.store.join_log import JoinLog, Write
 from monitor.store.join_pages import Columns, Owner, Records
 
-_FOR_EVER = np.iinfo(np.int64).max
 _A_TURN, _EVICTED_A_TURN = 50_000, 2000  # records
 
 
@@ -127,7 +127,7 @@ class Joiner:
         )
         if not writes:
             return None
-        time, position = (following.time, following.position) if following else (until, _FOR_EVER)
+        time, position = (following.time, following.position) if following else (until, FOR_EVER)
         assert time is not None and position is not None
 
         def is_due(_: str, batch: Batch) -> Bools:
@@ -161,7 +161,7 @@ class Joiner:
         ):
             joined = self._drop(own)
         else:
-            return self._mature(writes[0].model, _FOR_EVER, for_room=True)
+            return self._mature(writes[0].model, FOR_EVER, for_room=True)
         counts = joined.counts
         counts.evicted[ANY_MODEL] = counts.expired.total() + counts.expired_labels.total()
         return joined

@@ -12,7 +12,7 @@ from monitor.units import NO_TIME
 
 # In place of a label's row, in the link that makes a prediction count when it matures.
 _DEFAULT, _KNOWN_EARLY = -1, -2
-_FOR_EVER = np.iinfo(np.int64).max
+FOR_EVER = np.iinfo(np.int64).max  # as a time or a position
 
 
 class Maturing(Struct, frozen=True):
@@ -88,7 +88,7 @@ class Pairing:
         """When the last one came. One without a time may have come at any."""
         before, times = self.predictions, self._linked.links.time
         times = np.append(times, before.times()[before.label != NO_CLASS])
-        return int(np.where(times == NO_TIME, _FOR_EVER, times).max(initial=NO_TIME))
+        return int(np.where(times == NO_TIME, FOR_EVER, times).max(initial=NO_TIME))
 
     def to_keep(self, every: bool) -> Batch:
         """The predictions that are new or have changed, or `every` one, as they are now. New ones

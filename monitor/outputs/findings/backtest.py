@@ -7,9 +7,10 @@ from monitor.engine.core import Engine
 from monitor.engine.view import SeriesKey, View
 from monitor.outputs.findings.chronicle import Chronicle, chronicle_of
 from monitor.outputs.findings.concerns import Concern, Tone, of_chance, ranked
-from monitor.outputs.wording import between, instant_of, several
+from monitor.outputs.wording import between, several
 from monitor.settings.spans import Span
 from monitor.stats.alert_status import DRIFT, FLOOR, AlertEvent
+from monitor.units import instant_of
 
 _TOLD = 3  # falls
 

@@ -13,12 +13,12 @@ from monitor.events.schema import HANDFUL
 from monitor.outputs.findings.concerns import Concern, Tone, of_chance_in, ranked
 from monitor.outputs.findings.falls import segment_name
 from monitor.outputs.terminal import metric_value
-from monitor.outputs.wording import capitalised, how_long, instant_of, percent, several
+from monitor.outputs.wording import capitalised, how_long, percent, several
 from monitor.stats.alert_status import AlertStatus
 from monitor.stats.floor_status import FloorStatus
 from monitor.stats.headlines import title_of
 from monitor.stats.result import Result
-from monitor.units import MINUTE
+from monitor.units import MINUTE, instant_of
 
 _PATIENCE = 15 * MINUTE  # at least, with a silence
 _PAUSES = 2  # usual ones, after which it is too long

@@ -11,9 +11,8 @@ from monitor.alerts.swing import angle
 from monitor.arrays import Floats, Ints
 from monitor.engine.binned_past import AUC, BALANCED, BinnedPast, Measure, Run
 from monitor.engine.history_steps import lasting
-from monitor.outputs.wording import instant_of
 from monitor.stats.alert_status import AlertEvent
-from monitor.units import DAY, HOUR, NO_TIME
+from monitor.units import DAY, HOUR, NO_TIME, instant_of
 
 _CANDIDATES = 400  # for each end
 _NEAR = 7 * DAY

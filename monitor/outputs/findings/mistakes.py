@@ -10,9 +10,9 @@ from monitor.engine.mistakes import Mistakes
 from monitor.engine.view import View
 from monitor.events.batch import Batch
 from monitor.outputs.findings.falls import Fall
-from monitor.outputs.wording import instant_of
 from monitor.settings.spans import Span
 from monitor.stats.mistake import Mistake
+from monitor.units import instant_of
 
 MOST_MISTAKES = 6
 

@@ -19,10 +19,10 @@ from monitor.outputs.findings.falls import (
 )
 from monitor.outputs.snapshot.timeline import source_of, steps_of, versions_of
 from monitor.outputs.snapshot.window import listed
-from monitor.outputs.wording import between, capitalised, date_of, several
+from monitor.outputs.wording import between, capitalised, several
 from monitor.settings.spans import Span
 from monitor.stats.snapshot import FallMark, Stretch, TimelineSection
-from monitor.units import DAY, NO_TIME, format_time
+from monitor.units import DAY, NO_TIME, date_of, format_time
 
 SHADES = (0.02, 0.05, 0.1, 0.2, 0.3)  # how far under the usual value each begins
 

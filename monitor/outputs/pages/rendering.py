@@ -18,6 +18,7 @@ from monitor.outputs.terminal import amount, metric_value
 from monitor.outputs.version_table import MOST_VERSIONS
 from monitor.outputs.window_table import drift, estimate_heading
 from monitor.stats import headlines
+from monitor.units import instant_of
 
 
 def render(template: str, **context: Any) -> str:
@@ -61,7 +62,7 @@ def _environment() -> Environment:
         "percent": wording.percent,
         "ago": wording.ago,
         "capitalised": wording.capitalised,
-        "instant": wording.instant_of,
+        "instant": instant_of,
         "amount": amount,
         "title_of": headlines.title_of,
         "comparison_rows": comparison_rows,

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from monitor.outputs.snapshot.window import listed
 from monitor.stats.result import Result
 from monitor.stats.snapshot import TimelineSection
+from monitor.units import instant_of
 
 MOST_ESTIMATES = 288  # a day of snapshots, at the default pace
 
@@ -62,4 +62,4 @@ def with_estimates(
 
 
 def _moment(seen: int, end: str | None, is_timed: bool) -> tuple[float, int]:
-    return datetime.fromisoformat(end).timestamp() if end and is_timed else 0, seen
+    return instant_of(end) if end and is_timed else 0, seen

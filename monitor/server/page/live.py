@@ -15,7 +15,6 @@ from monitor.errors import did_you_mean
 from monitor.events.rejections import quote
 from monitor.outputs.findings.concerns import Tone
 from monitor.outputs.pages.rendering import compile_all, render
-from monitor.outputs.wording import date_of
 from monitor.server.page.address import RANGES, PageChoice
 from monitor.server.page.background import RepeatedWork
 from monitor.server.page.cards import Card, cards_of, matching
@@ -24,7 +23,7 @@ from monitor.server.page.model import ModelPages
 from monitor.server.page.readings import Ingestion, Process, Readings
 from monitor.server.routes import MAX_AGE, VERSION
 from monitor.server.snapshots.scheduler import SnapshotScheduler
-from monitor.units import SECOND
+from monitor.units import SECOND, date_of
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from monitor.outputs.findings.chronicle import Chronicle
 from monitor.outputs.findings.over_time import Cell
 from monitor.outputs.pages.pictures import Picture, against
-from monitor.outputs.wording import between, instant_of
+from monitor.outputs.wording import between
 from monitor.settings import Settings
+from monitor.units import instant_of
 
 
 class ShownPeriod(NamedTuple):

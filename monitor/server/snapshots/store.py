@@ -6,7 +6,6 @@ import shutil
 import threading
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,12 @@ import msgspec
 from msgspec import Struct
 
 from monitor.files import DATA_FILE, folder_name
-from monitor.units import format_time
+from monitor.units import date_of, format_time, instant_of
 
 LATEST = "latest"
 
 Key = tuple[str, str]  # a model and a window
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-([a-z]+)")
 
@@ -33,8 +31,7 @@ class SnapshotEntry(Struct, eq=False):
 
     @property
     def path(self) -> str:
-        stamp = (_EPOCH + timedelta(microseconds=self.taken)).strftime(_STAMP)
-        return f"{_place(self.key)}/{stamp}-{self.reason}"
+        return f"{_place(self.key)}/{date_of(self.taken):{_STAMP}}-{self.reason}"
 
     @property
     def listed(self) -> dict[str, Any]:
@@ -81,8 +78,7 @@ class SnapshotStore:
                 if not (folder / DATA_FILE).exists():
                     shutil.rmtree(folder, ignore_errors=True)
                 elif key and self.folder / _place(key) == window:
-                    taken = (datetime.fromisoformat(name[1]) - _EPOCH) // timedelta(microseconds=1)
-                    self.add(SnapshotEntry(key, taken, name[2]))
+                    self.add(SnapshotEntry(key, instant_of(name[1]), name[2]))
             if key and (newest := self.newest(key)):
                 self.mark_latest(newest)
 

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from monitor.events.roles import IMPLIED
-from monitor.events.table import Table, as_list
+from monitor.events.scores import is_pair
+from monitor.events.table import Table, either
 from monitor.settings.model import ModelSettings
 
 Event = dict[str, Any]
@@ -69,11 +70,6 @@ def batch(rows: list[Event], request: Any, first: int = 0) -> list[Event]:
     return rows
 
 
-def is_pair(value: Any) -> bool:
-    """Hugging Face's form."""
-    return isinstance(value, dict) and "label" in value and "score" in value
-
-
 def prediction_of(value: Any, output: str, role: str | None) -> Event:
     """One row of a response: a class or a score, a row of scores, or an object of fields.
 
@@ -107,5 +103,5 @@ def first_given(table: Table, names: Sequence[str]) -> Sequence[Any]:
     values: Sequence[Any] = [None] * len(table)
     for name in names:
         if (column := table.column(name)) is not None:
-            values = [b if a is None else a for a, b in zip(values, as_list(column), strict=True)]
+            values = either(values, column)
     return values

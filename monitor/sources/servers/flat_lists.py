@@ -8,7 +8,8 @@ from math import isfinite
 from typing import Any
 
 from monitor.events.numbers import read_number
-from monitor.sources.servers.events import Told, Unclear, is_pair
+from monitor.events.scores import is_pair
+from monitor.sources.servers.events import Told, Unclear
 
 _SLACK = 0.02  # rounded probabilities add up to 1 within this
 _SLACK_OF_TWO = 0.005  # their roundings cancel, and two rows' scores often come near 1 by chance
