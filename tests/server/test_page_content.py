@@ -109,6 +109,7 @@ def test_each_card_says_what_is_wrong_and_the_worst_come_first(sidecar):
 def test_a_firing_segment_is_on_its_models_card_and_first_in_its_table(sidecar):
     running = sidecar("--window", "1000", "--segment", "country", "--alert-segments")
     running.post(rows(recent_month(fallen=range(24, 30), share=0.03)))
+    page_with(running, "country = BR has been worse")  # the card may be a moment behind the story
     html = page_with(running, "In country = BR, ROC AUC has fallen")
     assert "country = BR has been worse than usual for" in text_of(html, "health")
     assert re.search(r"Accuracy country=BR degraded: its alert fires", text_of(html, "metrics"))

@@ -16,7 +16,7 @@ from monitor.outputs.findings.over_time import SHADES
 from monitor.outputs.pages import numbers, pictures
 from monitor.outputs.terminal import amount, metric_value
 from monitor.outputs.version_table import MOST_VERSIONS
-from monitor.outputs.window_table import drift, estimate_heading
+from monitor.outputs.window_table import drift
 from monitor.stats import headlines
 from monitor.units import instant_of
 
@@ -68,7 +68,6 @@ def _environment() -> Environment:
         "comparison_rows": comparison_rows,
         "scope": scope,
         "drift": drift,
-        "estimate_heading": estimate_heading,
         "spelt": _spelt,
         "with_flags": _with_flags,
         "tone": lambda concern: concern.tone.name.lower(),
