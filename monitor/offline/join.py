@@ -22,14 +22,22 @@ def is_mature(batch: Batch, join: Join, end: int) -> Bools:
     return np.asarray(batch.times() <= max(end - join.lag, NO_TIME))
 
 
+class LastTimes(dict[str, tuple[int, int]]):
+    """By model with a default label: the times of its last label and its last prediction."""
+
+    def add(self, more: Mapping[str, tuple[int, int]]) -> None:
+        for model, (label, prediction) in more.items():
+            known = self.get(model, (label, prediction))
+            self[model] = max(known[0], label), max(known[1], prediction)
+
+
 class LogJoin:
     """`end` is the time at which the log stands."""
 
     def __init__(self, settings: Settings, classes: Mapping[str, Classes], end: int) -> None:
         self.joined = Joined()  # without batches
         self.immature = self.repeats = 0  # predictions
-        # By model with a default label: the times of its last label and its last prediction.
-        self.last: dict[str, Ints] = {}
+        self.last = LastTimes()
         self._settings, self._classes, self._end = settings, classes, end
 
     def events(self, unmatched: Unmatched, keeps_ids: bool) -> Iterator[tuple[str, Batch]]:
@@ -50,8 +58,8 @@ class LogJoin:
                     serial += len(events)
                     self.repeats += len(pairing.repeats)
                     if self._settings.of_model(model).join.maturity:
-                        last = pairing.last_label(), pairing.predictions.times().max()
-                        self.last[model] = np.maximum(last, self.last.get(model, NO_TIME))
+                        last = pairing.last_label(), int(pairing.predictions.times().max())
+                        self.last.add({model: last})
                     if self._settings.of_model(model).join.lag:
                         is_immature = ~self._is_mature(model, pairing.predictions)
                         is_immature[pairing.repeats] = False

@@ -21,7 +21,7 @@ from monitor.events.time_range import TimeRange
 from monitor.events.validation import Validator
 from monitor.offline.extent import Extent
 from monitor.offline.external_sort import RUN, ExternalSort
-from monitor.offline.join import LogJoin, Serials, Unmatched, is_mature
+from monitor.offline.join import LastTimes, LogJoin, Serials, Unmatched, is_mature
 from monitor.offline.partitions import PART
 from monitor.settings import Settings
 from monitor.units import MIB, NO_TIME, format_time
@@ -71,7 +71,7 @@ class Log:
         self._places: list[tuple[int, int, str]] = []  # first position, its line, and the source
         self._position = 0
         self._last_time: dict[str, int] = {}
-        self._last: dict[str, list[int]] = {}  # as `LogJoin.last`
+        self._last = LastTimes()
 
     @property
     def unlabelled(self) -> int:
@@ -185,7 +185,7 @@ class Log:
             self._count(model, batch)
             self._events.add(model, batch)
         self.join.add(join.joined.counts)
-        self._last = {model: own.tolist() for model, own in join.last.items()}
+        self._last = join.last
         self.immature += join.immature
         self.predictions -= join.repeats
         for refusal in sorted(join.joined.refused, key=lambda each: each.positions[0]):

@@ -12,6 +12,7 @@ from monitor.events.rejections import RejectionCounts
 from monitor.events.schema import Schema
 from monitor.events.usage import ClassUsage
 from monitor.events.validation import Validator
+from monitor.offline.join import LastTimes
 from monitor.offline.log import Log
 from monitor.settings import Settings
 from monitor.sources.entries import LogEntry
@@ -56,6 +57,7 @@ class Account(Struct):
     places: Places = field(default_factory=list)
     has_labels_apart: bool = False
     end: int = NO_TIME
+    last: LastTimes = field(default_factory=LastTimes)
     schemas: dict[str, Schema] = field(default_factory=dict)
     usage: dict[str, ClassUsage] = field(default_factory=dict)
 
@@ -106,6 +108,7 @@ class Share(Log):
             places=self._places,
             has_labels_apart=self._has_labels_apart,
             end=self.end,
+            last=self._last,
             schemas=self._validator.schemas,
             usage={model: own.usage for model, own in self._validator.classes.items()},
         )
@@ -117,6 +120,7 @@ class Share(Log):
         self.rejections.counts += later.rejections.counts
         self.rejections.first = later.rejections.first | self.rejections.first
         self.join.add(later.join)
+        self._last.add(later.last)
         self._places += later.places
         self._has_labels_apart |= later.has_labels_apart
         self._validator.schemas = later.schemas | self._validator.schemas

@@ -22,6 +22,7 @@ from monitor.offline.replay import Replay
 from monitor.settings import load_settings
 from monitor.settings.spans import Span
 from monitor.sources.files import read_logs
+from tests.engine.join.test_default_label import Clicks
 from tests.support.processes import EVALMON, fetch
 from tests.support.streams import START, flat, random_stream, top_k_stream, without_some_scores
 
@@ -372,3 +373,9 @@ def test_labels_in_another_workers_skipped_files_are_found(evalmon, tmp_path, ad
     line = "replay", tmp_path, "--since=2027-01-16", "--until=2027-01-17", "--format=json"
     assert_same(local := evalmon(*line), evalmon(*line, "--cluster", address))
     assert [(each["model"], each["events"]) for each in local.results] == [("m", 40)]
+
+
+def test_labels_that_end_early_stop_it_as_on_one_machine(both):
+    events = Clicks(minutes=120, labelled=60).events
+    local, shared = both(dealt(events, 0), "--default-label", 0, "--default-after", "30m")
+    assert (shared.status, shared.err) == (2, local.err) and "--as-of" in shared.err
