@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from monitor.engine.view import View
 from monitor.errors import InputError
@@ -23,10 +24,10 @@ FORMAT_VERSION = 1
 MOST_ALERTS = 100
 
 
-def evaluated_window(view: View, settings: Settings) -> EvaluatedWindow:
+def evaluated_window(view: View, settings: Settings, intervals: bool = True) -> EvaluatedWindow:
     """With every metric, whatever `--metrics` says: the figures need them."""
-    stats = view.stats()
-    result = view.evaluate(selection_of(settings, everything=True), stats)
+    stats, selection = view.stats(), selection_of(settings, everything=True)
+    result = view.evaluate(replace(selection, intervals=intervals), stats)
     return EvaluatedWindow(view, stats, result, settings)
 
 

@@ -40,10 +40,13 @@ def take(
     if previous:
         with suppress(InputError):
             before = read_snapshot(previous / DATA_FILE)
-    window, alerts = evaluated_window(view, settings), lately.alerts
+    # Without --metrics, the sidecar has made every interval, which is half of the work.
+    window = evaluated_window(view, settings, intervals=bool(settings.metrics))
+    alerts = lately.alerts
+    window.result.pop("weighting", None)  # it only stands in for intervals
     window.result["intervals"] |= lately.result["intervals"]
     for name, own in lately.result["per_class_intervals"].items():
-        window.result["per_class_intervals"][name] |= own
+        window.result["per_class_intervals"].setdefault(name, {}).update(own)
     if before and not alerts and before["result"] | {"end": None} == window.result | {"end": None}:
         return None
     earlier = before.get("alerts", []) if before else []
