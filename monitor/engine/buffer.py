@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Ints, is_among
 from monitor.engine.blocks import Block, CompactedBlock, WindowSlice
 from monitor.events.batch import Batch
 from monitor.settings.spans import Span
+from monitor.units import NO_TIME
 
 _FULL_BLOCK = 1 << 18  # scores
 _LOOSE_BLOCKS = 32
@@ -41,6 +43,50 @@ class EventBuffer:
             self._loose += 1
         if self._loose > _LOOSE_BLOCKS:
             self.merge()
+
+    def places(self, times: Ints, reach: int) -> Ints:
+        """How many events stay before each of these ascending times, if it goes in just ahead of
+        all the later ones among the last `reach` events."""
+        places, start = np.full(len(times), self.seen), self.seen
+        for block, rows in reversed(self._last(reach).parts):
+            start -= len(own := block.events.times()[rows])
+            if own[0] > times[-1]:
+                places[:] = start
+            elif block.times[1] > times[0]:
+                earlier = np.maximum.accumulate(own).searchsorted(times, "right")
+                places = np.where(earlier < len(own), start + earlier, places)
+        for each in self.compacted:
+            if each.arrivals[1] >= self.seen - reach:
+                passed = places[: times.searchsorted(each.times[1])]
+                passed.clip(max=max(each.arrivals[0], self.seen - reach), out=passed)
+        return places
+
+    def insert(self, batch: Batch, places: Ints) -> int:
+        """As if the events had come after so many others. Returns how many of the first belong
+        among the compacted ones: their room is made, and the caller must add their sketches."""
+        self.merge()
+        if compacted := int(places.searchsorted(self.seen - sum(map(len, self.blocks)))):
+            self.compacted = [_making_room(each, places) for each in self.compacted]
+        if len(own := places[compacted:]):
+            later, among = self._take_last(self.seen - own[-1]), self._take_last(own[-1] - own[0])
+            events = Batch.concat([Block.of(batch[compacted:]).events, *(b.events for b in among)])
+            self.seen -= int(own[-1] - own[0])
+            self.append(events[np.append(own, np.arange(own[0], own[-1])).argsort(kind="stable")])
+            self.blocks += later
+            self._loose += len(later)
+        self.seen += compacted
+        return compacted
+
+    def _take_last(self, count: int) -> list[Block]:
+        taken = list[Block]()
+        while count > 0:
+            block = self.blocks.pop()
+            if (kept := len(block) - count) > 0:  # in copies, so that each part is freed alone
+                self.blocks.append(Block(block.events[np.arange(kept)]))
+                block = Block(block.events[np.arange(kept, len(block))])
+            taken.append(block)
+            count -= len(block)
+        return taken[::-1]
 
     def merge(self) -> None:
         """Join small blocks. Each joins only one of about its size, so copying stays n log n."""
@@ -155,6 +201,18 @@ class EventBuffer:
         return WindowSlice(parts, compacted, events, ahead)
 
 
+def backlog_of(batch: Batch, until: int | None) -> tuple[Batch | None, Batch]:
+    """The events up to a time, in order of time; and the others."""
+    if until is None or not (is_early := is_backlog(batch, until)).any():
+        return None, batch
+    rows = np.flatnonzero(is_early)
+    return batch[rows[batch.times()[rows].argsort(kind="stable")]], batch[~is_early]
+
+
+def is_backlog(batch: Batch, until: int) -> Bools:
+    return np.asarray((batch.times() <= until) & (batch.times() != NO_TIME))
+
+
 def _steps(sizes: list[int]) -> dict[int, int]:
     """For each size of window, the step by which its old edge moves through sketches.
 
@@ -168,6 +226,12 @@ def _steps(sizes: list[int]) -> dict[int, int]:
 
 def _next_step(place: int, step: int) -> int:
     return -(-place // step) * step
+
+
+def _making_room(block: CompactedBlock, places: Ints) -> CompactedBlock:
+    first, last = block.arrivals
+    shift = int(places.searchsorted(first, "right"))
+    return replace(block, arrivals=(first + shift, last + shift)) if shift else block
 
 
 def _joined(blocks: list[Block]) -> Block:

@@ -13,6 +13,7 @@ import numpy as np
 from monitor.arrays import Ints
 from monitor.engine.blocks import SKETCH_OVERHEAD, Block, CompactedBlock, Sampler, range_of
 from monitor.engine.buffer import EventBuffer
+from monitor.events.batch import Batch
 from monitor.events.categorical import Categorical
 
 Slot = tuple[int, ...]
@@ -30,6 +31,22 @@ def compact_oldest(buffer: EventBuffer, sampler: Sampler, most_rows: int) -> boo
     oldest, first = buffer.blocks[0].events, buffer.seen - held
     events = oldest[: max(held // 2, 1)]
     arrivals = np.arange(first, first + len(events))
+    if not add_sketches(buffer, events, arrivals, sampler, most_rows, room=events.nbytes):
+        return False
+    rest = np.arange(len(events), len(oldest))  # copied, so that the compacted part is freed
+    buffer.blocks[:1] = [Block(oldest[rest])] if len(rest) else []
+    return True
+
+
+def add_sketches(
+    buffer: EventBuffer,
+    events: Batch,
+    arrivals: Ints,
+    sampler: Sampler,
+    most_rows: int,
+    room: float = np.inf,
+) -> bool:
+    """Unless they would take more than `room` bytes."""
     times = np.zeros_like(arrivals) if events.time is None else events.time
     new = dict(_groups(_slots(buffer, arrivals, times)))
     slots: dict[Slot, list[CompactedBlock]] = defaultdict(list)
@@ -38,7 +55,7 @@ def compact_oldest(buffer: EventBuffer, sampler: Sampler, most_rows: int) -> boo
         buffer.compacted, _slots(buffer, *starts.reshape(-1, 2).T).T.tolist(), strict=True
     ):
         slots[tuple(slot)].append(each)
-    if (len(new.keys() - slots.keys()) - _SPARE) * 2 * SKETCH_OVERHEAD > events.nbytes:
+    if (len(new.keys() - slots.keys()) - _SPARE) * 2 * SKETCH_OVERHEAD > room:
         return False
 
     for slot, rows in new.items():
@@ -47,8 +64,6 @@ def compact_oldest(buffer: EventBuffer, sampler: Sampler, most_rows: int) -> boo
     buffer.compacted = [
         own[0] if len(own) == 1 else CompactedBlock.merge(own, most_rows) for own in slots.values()
     ]
-    rest = np.arange(len(events), len(oldest))  # copied, so that the compacted part is freed
-    buffer.blocks[:1] = [Block(oldest[rest])] if len(rest) else []
     return True
 
 

@@ -63,11 +63,11 @@ class LiveComparisons:
         """At most."""
         return len(self._buffers) * self._settings.compare_memory
 
-    def observe(self, model: str, batch: Batch) -> None:
+    def observe(self, model: str, batch: Batch, backlog_until: int | None) -> None:
         """Labelled events and corrections."""
         for name, version in self._sides_of(model) if not self._settings.unpaired else ():
             if own := of_version(batch, self._settings.segment_fields, version):
-                self._buffers[name].add(own)
+                self._buffers[name].add(own, backlog_until)
 
     def take(self, views: Sequence[View]) -> Callable[[], list[Comparison]]:
         """Runs under the engine's lock; what it returns does the work, outside it."""

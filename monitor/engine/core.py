@@ -73,9 +73,9 @@ class Engine:
             if parsed.timed is not None:
                 self._timed += int(np.count_nonzero(counted & parsed.timed))
 
-    def add(self, series: Series, batch: Batch, end: int) -> None:
+    def add(self, series: Series, batch: Batch, end: int, backlog_until: int | None = None) -> None:
         """`end` is where the time windows end now."""
-        series.add(batch)
+        series.add(batch, backlog_until)
         series.forget(end)
         self.memory.note(batch.nbytes, self.series.values())
 

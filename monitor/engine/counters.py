@@ -53,6 +53,9 @@ class Counters(Struct):
     last_label: dict[str, int] = field(default_factory=dict)
     # Of life, other than those: a rejected or matured event. Each stop moves it on.
     last_sign: dict[str, int] = field(default_factory=dict)
+    # The latest time that `evalmon send` has brought. Events up to it are a backlog, even if they
+    # get their label or mature later.
+    sent_until: dict[str, int] = field(default_factory=dict)
     # In which its counts began. If a fleet finds another, the model has been forgotten since.
     first_epoch: dict[str, int] = field(default_factory=dict)
     join: JoinCounts = field(default_factory=JoinCounts)
@@ -73,7 +76,7 @@ class Counters(Struct):
         """What describes the model's present state. Counts of past faults stay."""
         self._forget_recent(model)
         self.join.forget(model)
-        for counts in (self.unlabelled, self.last_arrival, self.last_label):
+        for counts in (self.unlabelled, self.last_arrival, self.last_label, self.sent_until):
             counts.pop(model, None)
 
     def erase(self, model: str) -> None:
@@ -142,6 +145,7 @@ class Counters(Struct):
         named = self.as_dict()
         named.get("join", {}).pop("classes", None)
         named.pop("last_sign", None)
+        named.pop("sent_until", None)
         withheld = filter(self.withheld, [*self.scores, *self.doubts])
         marks = {model: self.scores[model] or 1 for model in withheld}
         named |= {"scores": named.get("scores", {}) | marks, "out_of_range": marks}

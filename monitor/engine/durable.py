@@ -51,7 +51,7 @@ from monitor.store.records import (
     put,
     read_all,
 )
-from monitor.units import DAY, MIB, MINUTE
+from monitor.units import DAY, MIB, MINUTE, NO_TIME
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,15 @@ class Transaction:
             self.changes.append(changes)
             every.append(validated)
         return ValidationResult.concat(every)
+
+    def mark_as_backlog(self, until: int) -> None:
+        """What was ingested is a backlog of its models, up to this time."""
+        known = self._live.counters.sent_until
+        for changes in self.changes:
+            for model in (*changes.counters.last_arrival, *changes.counters.last_label):
+                changes.counters.sent_until[model] = max(
+                    min(until, changes.now), known.get(model, NO_TIME)
+                )
 
     def set_position(self, source: str, position: Any) -> None:
         self._database.execute("REPLACE INTO positions VALUES (?, ?)", [source, encode(position)])

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Ints
+from monitor.engine.buffer import is_backlog
 from monitor.engine.changes import Changes, changes_by_time, changes_of
 from monitor.engine.comparisons import LiveComparisons
 from monitor.engine.core import Engine
@@ -155,13 +156,12 @@ class LiveEngine:
                 self.counters.forget_recent_but(self.engine.validator.classes)
             for model, batch in changes.batches:
                 self.engine.validator.observe(model, batch)
-                self._add(model, batch, changes.now)
+                self._add(model, batch, changes.now, until := self._backlog_until(model, batch))
                 self._unwatched += len(batch)
-                self.comparisons.observe(model, batch)
+                self.comparisons.observe(model, batch, until)
             for model, batch in changes.predictions.items() if self.settings.estimate else ():
-                self.engine.add(
-                    self.engine.series_of(SeriesKey(model)), batch, self._end(model, changes.now)
-                )
+                series, end = self.engine.series_of(SeriesKey(model)), self._end(model, changes.now)
+                self.engine.add(series, batch, end, self._backlog_until(model, batch))
 
     def advance(self, for_room: bool = False) -> Changes | None:
         """Matures or expires some predictions and labels, for `apply` to count; None if none."""
@@ -351,9 +351,20 @@ class LiveEngine:
     def _end(self, model: str, now: int) -> int:
         return now - self.settings.of_model(model).join.lag
 
-    def _add(self, model: str, batch: Batch, now: int) -> None:
+    def _backlog_until(self, model: str, batch: Batch) -> int | None:
+        """None unless some of the events are a backlog that later ones have overtaken."""
+        if (sent := self.counters.sent_until.get(model)) is None:
+            return None
+        latest = self.engine.series_of(SeriesKey(model)).latest
+        if latest is None or not is_backlog(batch, until := min(sent, latest - 1)).any():
+            return None
+        return until
+
+    def _add(self, model: str, batch: Batch, now: int, backlog_until: int | None) -> None:
         series = self.engine.series_of(SeriesKey(model))
-        self.engine.add(series, batch, self._end(model, now))
+        if backlog_until is not None and model in self._unsplit:
+            self._split(model, now)  # a backlog is split alone, so that a restart places it alike
+        self.engine.add(series, batch, self._end(model, now), backlog_until)
         if series.buffer.durations and batch.time is not None:
             late = batch.time < self._end(model, now) - series.buffer.durations[-1]
             if batch.retracts is not None:
@@ -362,6 +373,8 @@ class LiveEngine:
         if series.settings.segments or versions_of(batch.segments, self.settings.segment_fields):
             self._unsplit[model].append(batch := batch.but(id=None, position=None))
             self._unsplit_bytes += batch.nbytes + _A_BATCH
+            if backlog_until is not None:
+                self._split(model, now, backlog_until)
             if self._unsplit_bytes > _UNSPLIT_BYTES:
                 self._split_all(now)
 
@@ -370,8 +383,8 @@ class LiveEngine:
         for model in list(self._unsplit):
             self._split(model, now)
 
-    def _split(self, model: str, now: int) -> None:
+    def _split(self, model: str, now: int, backlog_until: int | None = None) -> None:
         for series, own in self.engine.segments(model, Batch.concat(self._unsplit.pop(model))):
-            self.engine.add(series, own, self._end(model, now))
+            self.engine.add(series, own, self._end(model, now), backlog_until)
             series.last_arrival = self.counters.last_heard(model)
         self.counters.pooled[model] += self.engine.pooled.pop(model, 0)

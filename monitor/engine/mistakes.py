@@ -99,6 +99,18 @@ class Mistakes:
             if buffer:
                 self._tidy(buffer)
 
+    def insert(self, events: Batch, places: Ints, classes: ClassList, buffer: EventBuffer) -> None:
+        """As `EventBuffer.insert`."""
+        self._search()
+        self._positive = classes.positive
+        for number, part in enumerate(self.parts):
+            assert part.position is not None
+            moved = part.position + places.searchsorted(part.position, "right")
+            self.parts[number] = part.but(position=moved)
+        if len(rows := np.flatnonzero(is_wrong(events))):
+            self._keep(events, rows, places[rows] + rows)
+        self._tidy(buffer)
+
     def correct(self, corrections: Batch, classes: ClassList, buffer: EventBuffer) -> None:
         """An event that was right with its old label may be wrong now, and the other way round."""
         assert corrections.serial is not None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from monitor.arrays import Array, Bools, Ints
 from monitor.engine.blocks import WindowSlice
-from monitor.engine.buffer import EventBuffer
+from monitor.engine.buffer import EventBuffer, backlog_of
 from monitor.engine.matching import LEAST_SHARED, keys_of, labels_agree, match
 from monitor.events.batch import NO_CLASS, Batch
 from monitor.events.classes import ClassList
@@ -27,7 +27,7 @@ class PairingBuffer:
         self._most_events = 0
         self._buffer = EventBuffer([span("all")])
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, backlog_until: int | None = None) -> None:
         if batch.id is None and not self._buffer.seen:
             return
         keys = keys_of(batch.id, len(batch))
@@ -35,17 +35,21 @@ class PairingBuffer:
         corrects = (
             np.zeros(len(batch), bool) if batch.retracts is None else batch.retracts != NO_CLASS
         )
-        self.extend(replace(keyed, retracts=None)[~corrects])
+        self.extend(replace(keyed, retracts=None)[~corrects], backlog_until)
         if corrects.any():
             self._buffer.relabel(keyed[corrects])
 
-    def extend(self, events: Batch) -> None:
+    def extend(self, events: Batch, backlog_until: int | None = None) -> None:
         self.revision += 1
         if not len(events):
             return
         room = max(self._most_bytes * len(events) // events.nbytes, 1)
         self._most_events = min(room, self._most_events or room)
-        self._buffer.append(events if len(events) <= room else events[np.arange(-room, 0)])
+        backlog, events = backlog_of(events, backlog_until)
+        if backlog:
+            self._buffer.insert(backlog, self._buffer.places(backlog.times(), self._most_events))
+        if events:
+            self._buffer.append(events if len(events) <= room else events[np.arange(-room, 0)])
         self._buffer.keep_last(self._most_events)
 
     def contents(self) -> WindowSlice:

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from monitor.arrays import Ints
 from monitor.engine.blocks import (
     SKETCH_OVERHEAD,
     Block,
@@ -10,8 +13,8 @@ from monitor.engine.blocks import (
     relabel_compacted,
     sample_of,
 )
-from monitor.engine.buffer import STEPS_A_WINDOW, EventBuffer
-from monitor.engine.compaction import coarsen, compact_oldest
+from monitor.engine.buffer import STEPS_A_WINDOW, EventBuffer, backlog_of
+from monitor.engine.compaction import add_sketches, coarsen, compact_oldest
 from monitor.engine.earlier_windows import EarlierWindows, end_of_past
 from monitor.engine.estimate import CalibratedReference, CbpeInput, most_estimated
 from monitor.engine.history import A_STEP, History
@@ -86,22 +89,27 @@ class Series:
     def seen(self) -> int:
         return self.buffer.seen
 
-    def add(self, batch: Batch) -> None:
-        """Labelled events, their corrections and, for an estimate, unlabelled predictions."""
+    def add(self, batch: Batch, backlog_until: int | None = None) -> None:
+        """Labelled events, their corrections and, for an estimate, unlabelled predictions. Those up
+        to `backlog_until` take their place in count windows by their time, and not as the last."""
         self.revision += 1
         if batch.time is not None and (latest := int(batch.time.max())) != NO_TIME:
             self.latest = latest if self.latest is None else max(latest, self.latest)
         if self._earlier and (batch.time is None or batch.time.min() < self._earlier.end):
             self._earlier = None
         if self.predictions and (unlabelled := batch.label == NO_CLASS).any():
-            self.predictions.append(batch[unlabelled])
+            backlog, others = backlog_of(batch[unlabelled], backlog_until)
+            if backlog:
+                self._insert(self.predictions, backlog)
+            if others:
+                self.predictions.append(others)
             self.predictions.keep_last(most_estimated(len(self.classes)))
             batch = batch[~unlabelled]
         if batch.retracts is None:
-            self._append(batch)
+            self._append(batch, backlog_until)
             return
         corrects = batch.retracts != NO_CLASS
-        self._append(batch[~corrects])
+        self._append(batch[~corrects], backlog_until)
         if corrects.any():
             buffer, elsewhere = self.buffer, self.buffer.relabel(batch[corrects])
             buffer.compacted = relabel_compacted(
@@ -209,16 +217,22 @@ class Series:
         coarsen(self.buffer, self._most_rows)
         self.revision += 1
 
-    def _append(self, batch: Batch) -> None:
+    def _append(self, batch: Batch, backlog_until: int | None) -> None:
         """The history moves on at fixed counts, so that it does not depend on the batching."""
         if not len(batch):
             return
         start, before = 0, self.seen
-        self.buffer.append(batch)
+        backlog, others = backlog_of(batch, backlog_until)
+        if backlog:
+            places = self._insert(self.buffer, backlog)
+            if self.mistakes:
+                self.mistakes.insert(backlog, places, self.classes.now(), self.buffer)
+        if others:
+            self.buffer.append(others)
+            if self.mistakes:
+                self.mistakes.add(others, self.classes.now(), self.seen, self.buffer)
         if self.versions:
             self.versions.add(batch, before)
-        if self.mistakes:
-            self.mistakes.add(batch, self.classes.now(), self.seen, self.buffer)
         while start < len(batch) and (self.history or self.reference):
             part = batch[start : start + A_STEP - (before + start) % A_STEP]
             start += len(part)
@@ -228,6 +242,14 @@ class Series:
                 self.history.add(part.but(segments=()) if self.key.segment else part)
                 if (before + start) % A_STEP == 0 and not self.history.can_wait():
                     self.catch_up(behind=len(batch) - start)
+
+    def _insert(self, buffer: EventBuffer, backlog: Batch) -> Ints:
+        """Returns how many of the buffer's events stay before each."""
+        places = buffer.places(backlog.times(), max(buffer.counts, default=0))
+        if count := buffer.insert(backlog, places):
+            arrivals = places[:count] + np.arange(count)
+            add_sketches(buffer, backlog[:count], arrivals, self._sample, self._most_rows)
+        return places
 
     def _earlier_windows(self) -> EarlierWindows | None:
         """Not for a segment: live it has no intervals, and in a replay as a rule no history."""

@@ -18,7 +18,7 @@ SEEN = "seen"
 _JOIN = "join."
 _TIMES = {"last_arrival", "last_label"}
 _LEVELS = {"scores", "out_of_range", "join.waiting", "join.waiting_labels"}
-_NOT_SENT = {"join", "last_sign", "first_epoch", *TEXTS}
+_NOT_SENT = {"join", "last_sign", "sent_until", "first_epoch", *TEXTS}
 # A member counts these under no model once theirs is gone, and they are shown only as totals.
 _TOTALS = {"join.repeated", "join.ignored", "join.damaged", "join.expired_labels"}
 _NAMES = {*asdict(Counters()), *(_JOIN + name for name in asdict(JoinCounts()))} - _NOT_SENT

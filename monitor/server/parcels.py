@@ -38,15 +38,18 @@ class _ParcelReader(FieldReader):
     def __init__(self, settings: Settings, labels_now: bool) -> None:
         super().__init__(settings, _Settled(), all_ids=bool(settings.compare))
         self._labels_now = labels_now
+        self.latest = NO_TIME  # of the rows that have a time of their own
 
     def read(self, table: Table, arrival: Arrival | None = None) -> ParsedTable:
         parsed_table = super().read(table, arrival)
-        for parsed in () if self._labels_now else parsed_table.batches:
+        for parsed in parsed_table.batches:
             assert parsed.time is not None
             timed = np.zeros(len(parsed.time), bool) if parsed.timed is None else parsed.timed
-            # Such a label leaves its pair at the prediction's time.
-            parsed.time = np.where(timed | parsed.answered, parsed.time, NO_TIME)
-            parsed.timed = timed | ~parsed.answered
+            self.latest = int(parsed.time.max(where=timed, initial=self.latest))
+            if not self._labels_now:
+                # Such a label leaves its pair at the prediction's time.
+                parsed.time = np.where(timed | parsed.answered, parsed.time, NO_TIME)
+                parsed.timed = timed | ~parsed.answered
         return parsed_table
 
 
@@ -132,6 +135,7 @@ class ParcelReceiver:
         reader = _ParcelReader(for_parcels(self._live.settings), parcel.labels_now)
         validated = transaction.ingest(Table.of_columns("send", {**parcel.columns}, 0), reader)
         with self._live.lock:
+            transaction.mark_as_backlog(reader.latest)
             _note_inherited(validated, self._live.engine.validator.schemas)
         counts, errors = Counter[str](), list[RowError]()
         for rejected in validated.rejected:

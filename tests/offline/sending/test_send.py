@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from msgspec import msgpack
+from sklearn.metrics import roc_auc_score
 
 from monitor.cli import send as command
 from monitor.client.transport import Endpoint, Reply
@@ -168,6 +169,23 @@ def test_many_classes_pass_through_temporary_files(
     assert "Sent 1,200 rows" in send(*given).out
     monkeypatch.undo()
     assert_as_replayed(running, evalmon, model, *given)
+
+
+@pytest.mark.parametrize("form", ["whole", "labels later", "matured"])
+def test_a_backlog_after_live_events_does_not_displace_them(form, sidecar, evalmon, tmp_path):
+    default = ["--default-label", "0", "--default-after", "1s"] * (form == "matured")
+    running, log = sidecar("--window", "300", *default), events("m")
+    live = events("m", 300, seed=1).assign(time=time.time() - 60).drop(columns="id")
+    running.post(live.to_dict("records"))
+    commands = [[saved(log, tmp_path / "whole.csv")]]
+    if form != "whole":
+        labels = saved(log[["id", "label"]], tmp_path / "labels.csv")
+        commands = [[saved(log.drop(columns="label"), tmp_path / "p.csv")]]
+        commands += [["--labels", labels]] * (form == "labels later")
+    for files in commands:
+        assert evalmon("send", *files, "--to", running.url).status == 0
+    [result] = eventually(lambda: [each for each in running.results() if each["seen"] == 900], 10)
+    assert result["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(live.label, live.score))
 
 
 def test_the_sidecars_settings_apply_once(send, running, evalmon, tmp_path):
