@@ -1,6 +1,6 @@
 """Holds the newest windows of every size against the baseline, and keeps track of episodes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
@@ -52,11 +52,19 @@ class Detector:
         self._past, self._settings, self._share, self._reference = past, settings, share, reference
         self._revised = self._corrected = 0  # events, since the last windows were looked at
         self._is_seeded = False  # whether some of those are older than all that was fitted
+        self._is_filling = state.gap is not None  # whether it has events that are not backtested
 
     @property
     def row_size(self) -> int:
         """Nothing can change until this many more events have come."""
         return int(self.baseline.sizes[0]) // 4 if self.baseline else _FIT_ROW
+
+    def note_gap(self, start: Mark, stop: Mark) -> None:
+        """The events of the next revision fill a gap between these places."""
+        if (known := self.state.gap) and (self._is_filling or start.time <= known[1].time):
+            start = min(start, known[0], key=lambda mark: mark.time)
+            stop = max(stop, known[1], key=lambda mark: mark.time)
+        self.state.gap = start, stop
 
     def revise(self, times: Ints, events: Ints | None = None, corrected: int = 0) -> None:
         """Events have been added at these ascending times, or labels have been corrected."""
@@ -65,27 +73,77 @@ class Detector:
         self._corrected += corrected
         self._is_seeded |= bool(self.baseline and len(times) and times[0] < self.baseline.earliest)
         self.state.due -= corrected
+        if gap := self.state.gap:
+            self._is_filling |= bool(np.diff(times.searchsorted([gap[0].time, gap[1].time]))[0])
         for mark in self.state.marks():
             mark.position += int(before[times.searchsorted(mark.time)])
 
     def advance(self) -> Iterator[Transition]:
         """Up to the end of the past."""
-        state = self.state
         if self.baseline is None:
             yield from self._resume()
         # Late events are judged before a fit takes them as usual, unless they are an earlier log.
         if self._revised >= self.row_size and not (self._is_seeded or self._corrected):
             yield from self._look_again()
+        if self._is_filling:
+            yield from self._backtest()
         yield from self._when_due()
         if self._corrected or self._revised >= self.row_size:
             yield from self._look_again()
+        yield from self._look_until(self._past.end)
+
+    def _look_until(self, end: int) -> Iterator[Transition]:
         while True:
             yield from self._when_due()
-            row, end = self.row_size, self._past.end
-            stop = min(end // row, -(-state.due // row)) * row
-            if stop <= state.looked.position:
+            row = self.row_size
+            stop = min(end // row, -(-self.state.due // row)) * row
+            if stop <= self.state.looked.position:
                 return
             yield from self._look(stop)
+
+    def _backtest(self) -> Iterator[Transition]:
+        """A second detector goes through the gap in order, so that no fit takes a fault there for
+        usual, and no window reaches back into one. It announces nothing."""
+        state, episode, self._is_filling = self.state, self.state.episode, False
+        assert state.gap
+        start, stop = _latest([state.gap[0], state.since]), _earliest([state.gap[1], state.looked])
+        if start.position >= stop.position or (episode and episode.fired.position < stop.position):
+            return
+        # What seemed to reach across the gap was judged without the events that have come since.
+        across = [own for own in state.ended if own[0].position < stop.position <= own[1].position]
+        kept = [own for own in state.ended if own not in across]
+        onsets = [onset for onset, _ in across] + ([episode.onset] if episode else [])
+        tester = self._tester(_earliest([start, *onsets]), kept)
+        own, known = tester.state, len(tester.state.ended)
+        list(tester._look_until(stop.position))
+        onset, healthy = own.episode and own.episode.onset, own.healthy
+        state.gap = replace(onset or own.looked), state.gap[1]
+        if onset:
+            next(tester._look_until(state.looked.position), None)
+
+        found = [fault for fault in own.ended[known:] if fault not in kept]
+        if any(end == state.healthy for _, end in across):
+            state.healthy = _latest(end for _, end in kept)
+        healthy = _latest([state.healthy, healthy, *(end for _, end in found)])
+        if episode and episode.onset.position < healthy.position:
+            episode.evidence = 0  # or it would count as a fault up to now
+            yield self._fade()
+        elif episode and episode.onset.position < stop.position:
+            episode.onset = replace(onset or stop)
+        if own.episode and own.episode.evidence >= _SURELY_A_FAULT:
+            found.append((own.episode.onset, replace(state.looked)))
+        state.healthy, state.ended = healthy, [*kept, *found][-_MOST_EPISODES:]
+        if state.episode:
+            self._fit(state.looked.position)
+        elif found or across:
+            state.due = 0
+
+    def _tester(self, start: Mark, faults: list[tuple[Mark, Mark]]) -> "Detector":
+        """As this detector would have been at that place."""
+        state = DetectorState(self.state.since, self.state.predictions_since, looked=start)
+        state.ended = [(onset, end) for onset, end in faults if end.position <= start.position]
+        state.healthy = _latest(end for _, end in state.ended)
+        return Detector(self._past, self._settings, self._share, self._reference, state, self.kind)
 
     def _resume(self) -> Iterator[Transition]:
         """After a restart."""
@@ -113,10 +171,16 @@ class Detector:
             episodes.review(state.episode, baseline, self.values, self.evidence, lasted)
             state.due = state.looked.position + max(lasted // _GROWTH, self.row_size)
             if np.fmax.reduce(self.evidence, axis=None, initial=0) < _FADED:
-                scale = int(baseline.sizes[:-1].searchsorted(state.episode.size))
-                yield self._end(state.looked, state.looked, scale, self.values[scale].copy())
+                yield self._fade()
         if state.looked.position >= state.due and not state.episode:
             self._fit(state.looked.position)
+
+    def _fade(self) -> Transition:
+        """Ends the episode at the last look."""
+        state = self.state
+        assert self.baseline and state.episode
+        scale = int(self.baseline.sizes[:-1].searchsorted(state.episode.size))
+        return self._end(state.looked, state.looked, scale, self.values[scale].copy())
 
     def _fit(self, stop: int) -> None:
         state = self.state
@@ -261,6 +325,14 @@ class Detector:
         if outdated.any():
             return replace(timeline, counts=timeline.counts.without_predictions(outdated))
         return timeline
+
+
+def _earliest(marks: Iterable[Mark]) -> Mark:
+    return replace(min(marks, key=lambda mark: mark.position))
+
+
+def _latest(marks: Iterable[Mark]) -> Mark:
+    return replace(max(marks, key=lambda mark: mark.position, default=Mark()))
 
 
 def _is_enough(timeline: Timeline) -> bool:

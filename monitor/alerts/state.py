@@ -53,10 +53,13 @@ class DetectorState(Struct):
     # That of the last episode, until a later fit. The healthy past may expire meanwhile, or share
     # its periods with the fault.
     baseline: Baseline | None = None
+    # What is left to backtest of a gap that late events are filling, behind the last look.
+    gap: tuple[Mark, Mark] | None = None
 
     def marks(self) -> Iterator[Mark]:
         yield from (self.since, self.predictions_since, self.fitted, self.looked, self.healthy)
         yield from (self.episode.onset, self.episode.fired) if self.episode else ()
+        yield from self.gap or ()
         yield from (mark for ends in self.ended for mark in ends)
 
 

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from monitor.alerts.past import Timeline
+from monitor.alerts.state import Mark
 from monitor.arrays import Ints
 from monitor.engine.blocks import (
     Block,
@@ -25,7 +26,7 @@ from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
 from monitor.stats.sketch import Sketch
 from monitor.stats.sparse import SparseScores
-from monitor.units import NO_TIME, SECOND
+from monitor.units import HOUR, NO_TIME, SECOND
 
 RECENT = 1 << 15  # events that stay as they came
 A_STEP = 1 << 14  # events, after which the alerts look and the history is compacted
@@ -34,6 +35,8 @@ _CLASSES_A_SCORE = 64  # the alerts count recent events by every class, however 
 _LOOSE_BATCHES = 8
 _FLOOD_EVENTS, _FLOOD_SCORES = 1 << 18, 1 << 19  # the most that wait in a flood
 _A_FLOOD = 2 * RECENT + 1  # more single events than there are otherwise
+# So many late events, in so long a pause, are an earlier log. Mere disorder falls between others.
+_FILLING, _A_GAP = 64, HOUR
 _NO_EVENTS = Batch(
     label=np.empty(0, np.int16), predicted=np.empty(0, np.int16), time=np.empty(0, np.int64)
 )
@@ -60,6 +63,8 @@ class History:
         # Is told the ascending times of new events, how many came at each if not one, and how
         # many labels were corrected.
         self.on_revision: Callable[[Ints, Ints | None, int], None] = _unheard
+        # Is told before that if they fill a gap, by its ends.
+        self.on_gap: Callable[[Mark, Mark], None] = _unheard
         self._classes, self._score_type, self._most_recent = classes, score_type, most_recent
         self._is_live = is_live
         self.is_overdue = False  # for `compact`, since a backlog was waited for
@@ -134,6 +139,8 @@ class History:
         self.new, self.corrections, self.unsettled = [], [], 0
         events = Batch.concat([self.recent.events, new])
         assert events.time is not None and new.time is not None
+        if gap := self._gap_filled_by(times := np.sort(new.time)):
+            self.on_gap(*gap)
         if (events.time[1:] < events.time[:-1]).any():
             events = events[events.time.argsort(kind="stable")]
         self.recent = Block(events)
@@ -143,7 +150,7 @@ class History:
             self.recent, found = self.recent.relabelled(every := Batch.concat(corrections))
             rows = self.resolution.most_rows
             self.periods = relabel_compacted(self.periods, every[~found], self.sample, rows)
-        self.on_revision(np.sort(new.time), None, sum(map(len, corrections)))
+        self.on_revision(times, None, sum(map(len, corrections)))
 
     def compact(self) -> None:
         """Turns the older of the recent events into periods, and drops what has expired."""
@@ -184,7 +191,8 @@ class History:
         nothing: what is unsettled is put in its place by the reader's own `settle`."""
         frozen, classes = copy(self), self._classes()
         frozen.new, frozen.corrections = self.new[:], self.corrections[:]
-        frozen._classes, frozen.on_revision = partial(copy, classes), _unheard
+        frozen._classes = partial(copy, classes)
+        frozen.on_revision = frozen.on_gap = _unheard
         return frozen
 
     def between(self, start: int, end: int) -> WindowSlice:
@@ -245,6 +253,23 @@ class History:
         ranked = _commonest(sketches, sample) if usual is None else list(usual)
         return fit_edges([*sketches, sample], ranked)
 
+    def _gap_filled_by(self, times: Ints) -> tuple[Mark, Mark] | None:
+        """From the first to the last of the pauses that these ascending times fill. All the time
+        before the first event is one too."""
+        if len(times) < _FILLING or times[_FILLING - 1] >= self.latest:
+            return None
+        singles = self.recent.events.times()
+        ranges = np.array([each.times for each in self.periods], np.int64).reshape(-1, 2)
+        ends = np.append(ranges[:, 0], singles)
+        starts = np.maximum.accumulate(np.concatenate([[NO_TIME], ranges[:, 1], singles]))[:-1] + 1
+        rows = np.flatnonzero(ends >= starts + _A_GAP)
+        rows = rows[times.searchsorted(ends[rows]) - times.searchsorted(starts[rows]) >= _FILLING]
+        if not len(rows):
+            return None
+        bounds = self._bounds()
+        positions = np.append(bounds, bounds[-1] + np.arange(1, len(singles)))[rows].tolist()
+        return Mark(positions[0], int(starts[rows[0]])), Mark(positions[-1], int(ends[rows[-1]]))
+
     def _roll(self, count: int) -> None:
         """The oldest of the recent events join their periods."""
         if not count:
@@ -271,7 +296,7 @@ class History:
         return np.cumsum([self.expired, *(each.events for each in self.periods)])
 
 
-def _unheard(times: Ints, events: Ints | None, corrected: int) -> None:
+def _unheard(*_: object) -> None:
     pass
 
 

@@ -15,6 +15,7 @@ class HistoryWatch(ABC):
         self._history, self._seen = history, 0
         self.resume(DetectorState())
         history.on_revision = lambda *revision: self._detector.revise(*revision)
+        history.on_gap = lambda *ends: self._detector.note_gap(*ends)
 
     @property
     def state(self) -> DetectorState:

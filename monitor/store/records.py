@@ -104,6 +104,7 @@ class StoredDetector(Struct):
     episode: StoredEpisode | None
     ended: list[tuple[StoredMark, StoredMark]]
     baseline: StoredBaseline | None = None
+    gap: tuple[StoredMark, StoredMark] | None = None
 
 
 class StoredHistory(Struct):
