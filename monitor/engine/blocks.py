@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from monitor.arrays import Array, Bools, Ints
 from monitor.events.batch import NO_SERIAL, Batch
 from monitor.events.classes import ClassList
+from monitor.events.predictions import completed
 from monitor.lazy import cached_property
 from monitor.stats.sample import Sample
 from monitor.stats.sketch import Sketch
@@ -149,7 +150,7 @@ def sample_of(batches: Sequence[Batch], classes: ClassList, score_type: str) -> 
     if isinstance(scores := events.scores, SparseScores) and count > 2:
         scores = replace(scores, classes=count)
     elif scores is not None and not is_binary:
-        scores = events.score_rows(count)
+        scores = completed(events.score_rows(count), score_type)
     return Sample(
         count, positive, score_type, events.label, events.predicted, scores, events.weight
     )

@@ -27,6 +27,14 @@ def log_odds(logits: Floats) -> Floats:
     return np.where(is_alone, logits, odds) if is_alone.any() else odds
 
 
+def completed(scores: Floats, score_type: str) -> Floats:
+    """Of two classes, the probability that a row leaves out is 1 less the one that it names.
+    This is not stored, since a third class may yet appear."""
+    if len(scores) != 2 or score_type != "probability" or not (missing := np.isnan(scores)).any():
+        return scores
+    return np.where(missing, 1 - scores[::-1], scores)
+
+
 def highest(scores: Floats, classes: ClassList, threshold: float | None) -> Ints:
     """The class with the highest score, the first of equals; a threshold rules the positive."""
     if threshold is not None and classes.positive is not None:

@@ -15,7 +15,7 @@ from monitor.events.batch import NO_CLASS, Batch, BinaryScore, Labels, versions_
 from monitor.events.classes import ClassError, Classes
 from monitor.events.names import POOLED
 from monitor.events.parsed import DEFAULT_MODEL, ParsedBatch, ParsedTable, Provisional
-from monitor.events.predictions import cut, highest, log_odds
+from monitor.events.predictions import completed, cut, highest, log_odds
 from monitor.events.rejections import Rejected, quote
 from monitor.events.schema import ENOUGH, HANDFUL, Schema
 from monitor.settings import Settings
@@ -274,7 +274,9 @@ def _encode(parsed: ParsedBatch, logged: Ints, classes: Classes, settings: Model
         scores, derived = parsed.score, cut(parsed.score, listed.positive, settings.cut)
     if (by_class := _scores_by_code(parsed, classes)) is not None:
         by_class = log_odds(by_class) if settings.score_type == "logit" else by_class
-        top = highest(by_class, listed, settings.threshold)
+        is_cut = settings.threshold is not None
+        ruled = completed(by_class, settings.score_type) if is_cut else by_class
+        top = highest(ruled, listed, settings.threshold)
         if binary:
             both = Batch(label=logged, predicted=logged, scores=scores, binary=binary).score_rows(2)
             by_class = np.where(top == NO_CLASS, both, by_class)
