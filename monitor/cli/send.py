@@ -8,16 +8,18 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from typing import TypeVar
+from urllib.parse import urlencode
 
 from monitor.cli.progress import progress_bar, say
 from monitor.cli.remote import answer_of, endpoint_of
 from monitor.client.transport import Endpoint, Reply
 from monitor.errors import InputError, printable
+from monitor.events.parsed import DEFAULT_MODEL
 from monitor.events.rejections import EXPLAINED
 from monitor.offline.sending.backlog import Backlog
 from monitor.offline.sending.shipment import Posting, Shipment
 from monitor.offline.sending.terms import AgreedSettings
-from monitor.offline.sending.wire import PARCEL_TYPE, ParcelReceipt, SentLog, Terms
+from monitor.offline.sending.wire import PARCEL_TYPE, HeldTimes, ParcelReceipt, SentLog, Terms
 from monitor.settings import Settings
 from monitor.settings.group import Group
 from monitor.settings.limits import LimitSettings
@@ -61,6 +63,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--to", metavar="URL", help="the sidecar (default: EVALMON_URL, or where it would listen)")
     add("--again", action="store_true", help="also count rows that an earlier send has brought")
     add(
+        "--other-events",
+        action="store_true",
+        help="the events that the sidecar has from the same time are others, as of another replica",
+    )
+    add(
         "--labels-now",
         action="store_true",
         help="a label without a time counts now, and not at its prediction's time",
@@ -88,7 +95,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         with closing(Backlog(reading)) as backlog:
             _read(backlog, files, terms)
             sending = _Sending(link, backlog)
-            while not sending.send(arguments.again, arguments.labels_now):
+            while not sending.send(arguments.again, arguments.other_events, arguments.labels_now):
                 pass
     print(sending.summary())
     return 0
@@ -150,10 +157,12 @@ class _Sending:
         self._sent = self._ignored = self._shown = 0
         self._rejected = Counter[str]()  # by the sidecar
 
-    def send(self, again: bool, labels_now: bool) -> bool:
+    def send(self, again: bool, other_events: bool, labels_now: bool) -> bool:
         """False if it has to be planned anew."""
+        # Before the records, so that those cover all that another send is bringing meanwhile.
+        held = {} if again or other_events else self._held()
         log = self._link.get("/v1/send/files", SentLog)
-        shipment = Shipment(self._backlog, log, again, labels_now)
+        shipment = Shipment(self._backlog, log, held, again, labels_now)
         for source, earlier in shipment.known_as.items():
             say(f"{source} has the rows that were sent as {earlier}")
         total, reported = self._sent + shipment.rows, time.monotonic()
@@ -185,6 +194,13 @@ class _Sending:
         if self._ignored:
             said.append(f"{self._ignored:,} labels are dated before another, which stands.")
         return " ".join(said)
+
+    def _held(self) -> dict[str, HeldTimes]:
+        parts = (part for part in self._backlog.parts if part.span and not part.all_join)
+        return {
+            model: self._link.get(f"/v1/send/times?{urlencode({'model': model})}", HeldTimes)
+            for model in sorted({part.model or DEFAULT_MODEL for part in parts})
+        }
 
     def _count(self, shipment: Shipment, request: Posting, receipt: ParcelReceipt) -> None:
         if not (rows := request.rows):

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from monitor.engine.durable import DurableEngine, Transaction
+from monitor.engine.view import SeriesKey
 from monitor.events.parsed import DEFAULT_MODEL, ParsedTable
 from monitor.events.parsing import Arrival, FieldReader
 from monitor.events.rejections import EXPLAINED
@@ -19,7 +20,14 @@ from monitor.events.schema import Schema
 from monitor.events.table import Table
 from monitor.events.validation import ValidationResult
 from monitor.offline.sending.terms import for_parcels, terms_of
-from monitor.offline.sending.wire import Parcel, ParcelReceipt, RowError, SentLog, SentRows
+from monitor.offline.sending.wire import (
+    HeldTimes,
+    Parcel,
+    ParcelReceipt,
+    RowError,
+    SentLog,
+    SentRows,
+)
 from monitor.server.http.answers import Answer, Refused, json_answer
 from monitor.server.routes import json_response, json_route
 from monitor.settings import Settings
@@ -72,6 +80,7 @@ class ParcelReceiver:
         return [
             json_route("/v1/send/settings", lambda: terms_of(self._live.settings)),
             Route("/v1/send/files", self._files),
+            Route("/v1/send/times", self._times),
         ]
 
     def receive(self, body: bytes, key: str | None) -> Answer:
@@ -102,6 +111,18 @@ class ParcelReceiver:
             return json_response(self._log())
         except StoreUnavailable as error:
             return json_response({"error": str(error)}, 503)
+
+    def _times(self, request: Request) -> Response:
+        with self._live.lock:
+            series = self._live.engine.series.get(SeriesKey(request.query_params.get("model", "")))
+            history = series.history.frozen() if series and series.history else None
+        if history is None:
+            return json_response(HeldTimes())
+        history.settle()
+        runs = [(*each.times, each.events) for each in history.periods]
+        times, counts = np.unique(history.recent.events.times(), return_counts=True)
+        runs += zip(times.tolist(), times.tolist(), counts.tolist(), strict=True)
+        return json_response(HeldTimes(*map(list, zip(*runs, strict=True))))
 
     def _log(self) -> SentLog:
         """Also drops the records that are void, and the oldest past the limit."""

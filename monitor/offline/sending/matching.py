@@ -212,12 +212,16 @@ def _overlap(part: FileRows, known: SentRows) -> str:
 def _for_the_rest(part: FileRows, known: SentRows) -> list[str]:
     if known.progress:
         return [f"First finish the interrupted send of {known.file}, as it was then."]
-    advice = []
-    if part.span and known.span:
-        first, last = known.span
-        if part.span[0] < first:
-            advice.append(f"For the rows before them, add --until {format_time(first)}.")
-        if part.span[1] > last:
-            advice.append(f"For the rows after them, add --since {format_time(last + 1)}.")
+    advice = to_avoid(part.span, known.span) if part.span and known.span else []
     advice = advice or ["Put any new rows in a file of their own."]
     return advice + ["If labels were filled in, send it with --labels."] * part.has_ids
+
+
+def to_avoid(span: tuple[int, int], known: tuple[int, int]) -> list[str]:
+    """How to send the rows of a span of time but for those that are known."""
+    advice = []
+    if span[0] < known[0]:
+        advice.append(f"For the rows before them, add --until {format_time(known[0])}.")
+    if span[1] > known[1]:
+        advice.append(f"For the rows after them, add --since {format_time(known[1] + 1)}.")
+    return advice

@@ -1,7 +1,7 @@
 """The second pass of `send`: the rows that a sidecar lacks, as the bodies of requests."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -13,10 +13,11 @@ from monitor.arrays import Ints, stable_order
 from monitor.events.categorical import Categorical
 from monitor.events.parsed import DEFAULT_MODEL
 from monitor.offline.sending.backlog import Backlog, FileRows
+from monitor.offline.sending.held import refuse_held
 from monitor.offline.sending.matching import Claim, Matcher, owners
 from monitor.offline.sending.ordering import in_order, is_movable
 from monitor.offline.sending.rows import Outgoing, wire_columns
-from monitor.offline.sending.wire import Parcel, Progress, SentLog, SentRows, Update
+from monitor.offline.sending.wire import HeldTimes, Parcel, Progress, SentLog, SentRows, Update
 from monitor.units import MIB
 
 _A_PARCEL = 32_768  # rows; the sidecar takes no other events meanwhile
@@ -40,8 +41,16 @@ class Shipment:
     """A record that is not finished has two lanes, for its fixed and its movable rows. Each is sent
     in an order that the same files give again, so a count says where to go on."""
 
-    def __init__(self, backlog: Backlog, log: SentLog, again: bool, labels_now: bool) -> None:
-        """`again` passes over the records of finished sends. Raises InputError."""
+    def __init__(
+        self,
+        backlog: Backlog,
+        log: SentLog,
+        held: Mapping[str, HeldTimes],
+        again: bool,
+        labels_now: bool,
+    ) -> None:
+        """`again` passes over the records of finished sends. No new events may lie among those
+        that are `held`, by model. Raises InputError."""
         self.known_as: dict[str, str] = {}  # files that were sent under another name
         self._backlog, self._revision, self._labels_now = backlog, log.revision, labels_now
         self._stored = {key: own for key, own in log.records.items() if own.progress or not again}
@@ -49,6 +58,9 @@ class Shipment:
         self._open: list[tuple[FileRows, Claim]] = []
         claimed = [(part, self._matcher.claims(part)) for part in backlog.parts]
         plans = [self._plan(part, claims) for part, claims in claimed]
+        for model, times in held.items():
+            own = [each for each in claimed if (each[0].model or DEFAULT_MODEL) == model]
+            refuse_held(backlog, own, times, log.records.values())
         self._plans = [plan for plan in plans if max(plan.lanes) != _SENT]
 
         of_model = backlog.settings.of_model

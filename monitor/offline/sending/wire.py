@@ -71,6 +71,14 @@ class SentLog(Struct, frozen=True):
     records: dict[str, SentRows]
 
 
+class HeldTimes(Struct, frozen=True):
+    """The answer to `GET /v1/send/times`: a model's history as runs of events, oldest first."""
+
+    first: list[int] = []  # the time of each run's first event
+    last: list[int] = []
+    events: list[int] = []
+
+
 class Update(NamedTuple):
     """Applies only if the record is as it was `before`."""
 

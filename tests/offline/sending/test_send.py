@@ -359,7 +359,45 @@ def test_two_shops_rows_may_be_alike(form, send, running, model, tmp_path):
             "dates": pd.DataFrame(counts)[: 1 + shop],
             "coarse scores": log.assign(time=log["time"] // DAY * DAY).round(2),
         }[form]
-        assert f"Sent {len(log)} rows" in send(saved(log, tmp_path / f"{shop}.csv")).out
+        file = saved(log, tmp_path / f"{shop}.csv")
+        assert f"Sent {len(log)} rows" in send(file, "--other-events").out
+
+
+@pytest.mark.parametrize("live", [slice(400, 600), slice(0, 600), slice(200, 400), slice(599, 600)])
+def test_events_that_came_live_are_refused_and_the_advice_holds(
+    live, send, running, model, tmp_path
+):
+    log = events(model).drop(columns="id")
+    running.post(log[live].to_dict("records"))
+    refused = send(file := saved(log, tmp_path / "log.csv"))
+    assert refused.status == 2 and "--other-events" in refused.err
+    assert seen(running, model) == len(log[live])
+    for flag in re.findall(r"--(?:since|until) \S+Z", refused.err):
+        assert send(file, *flag.split()).status == 0
+    assert seen(running, model) == 600
+
+
+@pytest.mark.parametrize("size", [5000, 60_000], ids=["single events", "periods"])
+def test_a_few_rows_out_of_a_sent_file_are_refused(size, send, running, model, tmp_path):
+    log = events(model, size).drop(columns="id")
+    send(saved(log, tmp_path / "all.csv"))
+    refused = send(saved(log[2100:2110], tmp_path / "part.csv"))
+    assert refused.status == 2 and "would count twice" in refused.err
+    assert seen(running, model) == size
+
+
+def test_another_replicas_log_needs_a_flag_or_the_same_command(send, running, model, tmp_path):
+    a, b, c = (saved(events(model, seed=n), tmp_path / f"{n}.csv") for n in range(3))
+    assert [send(*files).status for files in ([a], [b], [a, b])] == [0, 2, 0]
+    assert [send(c, "--other-events").out.split()[1] for _ in range(2)] == ["600", "0"]
+    assert seen(running, model) == 1800
+
+
+def test_rotated_logs_may_overlap_by_seconds(send, running, model, tmp_path):
+    log = events(model).assign(time=START + np.arange(600) // 3 + np.arange(600) % 5)
+    for first in (200, 400, 0):
+        assert send(saved(log[first : first + 200], tmp_path / f"{first}.csv")).status == 0
+    assert seen(running, model) == 600
 
 
 def test_what_the_sidecar_rejects_is_named_and_not_lost(send, running, model, tmp_path):
