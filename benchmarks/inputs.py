@@ -23,6 +23,7 @@ class Shape:
     other_fields: int = 0
     models: int = 1
     segments: int = 0
+    days: int = 0  # with these, the times spread over them, and nights are quiet
 
 
 def columns(shape: Shape) -> dict[str, np.ndarray]:
@@ -40,6 +41,11 @@ def columns(shape: Shape) -> dict[str, np.ndarray]:
     made = {"label": label, name: scores if decimals is None else scores.round(decimals)}
     if shape.times:
         made["time"] = (_START + np.arange(count) / 100 - random.random(count) * 5).round(3)
+    if shape.days:
+        hours = np.sort(
+            random.integers(shape.days, size=count) * 24 + random.beta(2, 2, count) * 24
+        )
+        made["time"] = (_START + hours * 3600).round(3)
     if shape.weights:
         made["sample_weight"] = random.gamma(2, size=count).round(3)
     if shape.models > 1:

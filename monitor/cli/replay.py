@@ -20,6 +20,7 @@ from monitor.settings.schema import ENGINE_GROUPS
 from monitor.settings.snapshots import FigureSettings
 from monitor.sources.files import Progress, read_logs
 from monitor.sources.paths import find_files
+from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
 
 if TYPE_CHECKING:
@@ -58,9 +59,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
     report = _report(replay, arguments, how_read)
     # Results that scroll past on the terminal are progress enough.
     with progress_bar("evaluating", wanted=not sys.stdout.isatty()) as progress:
-        results = replay.floors.watch(replay.results(report.add if report else None))
+        shown = None if report or settings.metrics else _shown(replay)
+        results = replay.floors.watch(replay.results(report.add if report else None, shown))
         results = _with_progress(as_asked(results, settings), replay.log.labelled, progress)
-        _write(gates.watch(results) if settings.fail_under else results, replay, report, arguments)
+        results = gates.watch(results) if settings.fail_under else results
+        _write(results, replay, report, arguments, is_narrowed=shown is not None)
     _write_files(replay, report)
     for finding in replay.floors.findings():
         _say(finding)
@@ -88,6 +91,14 @@ def _replay(settings: Settings) -> tuple[Replay, Read]:
         return (shared := ClusterReplay(settings)), shared.read
     replay = Replay(settings)
     return replay, lambda files, *told: replay.log.read(read_logs(files, replay.settings, *told))
+
+
+def _shown(replay: Replay) -> Selection | None:
+    if replay.settings.format != "table":
+        return None
+    from monitor.outputs.table import SERIES_COLUMNS
+
+    return replay.narrowed(SERIES_COLUMNS)
 
 
 def _with_progress(
@@ -154,7 +165,11 @@ def _findings(replay: Replay, report: "Report | None") -> Callable[[str], list[s
 
 
 def _write(
-    results: Iterable[Result], replay: Replay, report: "Report | None", arguments: Namespace
+    results: Iterable[Result],
+    replay: Replay,
+    report: "Report | None",
+    arguments: Namespace,
+    is_narrowed: bool,
 ) -> None:
     if replay.settings.format == "json":
         write_json(results, sys.stdout)
@@ -168,7 +183,13 @@ def _write(
         from monitor.outputs.table import write_table
 
         in_full = arguments.all_metrics or bool(replay.settings.metrics)
-        write_table(results, sys.stdout, _findings(replay, report), in_full)
+        write_table(
+            results,
+            sys.stdout,
+            _findings(replay, report),
+            in_full,
+            replay.last_results if is_narrowed else tuple,
+        )
 
 
 def _say(line: str) -> None:

@@ -1,7 +1,7 @@
 """From sufficient statistics to Results. Every result is made here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from monitor.stats.dependence import NO_EFFECT, DesignEffect
 from monitor.stats.parts import CountedParts, tested_in_segments
 from monitor.stats.result import Result, Weighting
 from monitor.stats.segment_tests import weighting_of
-from monitor.stats.sufficient import StackedStats, SufficientStats
+from monitor.stats.sufficient import StackedStats, SufficientStats, WindowStats
 from monitor.units import format_time
 
 Values = dict[str, float | None]
@@ -37,14 +37,14 @@ class ResultHeader(NamedTuple):
 def build_results(
     headers: Sequence[ResultHeader | tuple[Any, ...]],
     classes: ClassList,
-    counts: SufficientStats | StackedStats,
+    counts: WindowStats | StackedStats,
     selection: Selection,
     brief: bool = False,
     effect_on: Callable[[BoundedMetrics], DesignEffect] = lambda bounded: NO_EFFECT,
 ) -> Iterator[Result]:
-    """A result for each header: `counts` is one window's SufficientStats, or a stack of windows.
+    """A result for each header: `counts` are of one window, or of a stack of them.
 
-    A stack needs a stackable selection. A `brief` result has no matrix and no values per class.
+    `StackedStats` need a stackable selection. A `brief` result has no matrix and no class values.
     `effect_on` tells how dependent the window's events are.
     """
     stats = cast(SufficientStats, counts)
@@ -63,6 +63,11 @@ def build_results(
     for row in np.flatnonzero((counts.confusion.total == 0) & counts.support.any(axis=-1)).tolist():
         matrices[row] = None
     bounds, lacking = np.ravel(counts.error_bound).tolist(), np.ravel(counts.unscored).tolist()
+    groups = [
+        (bounded.keys, bounded.intervals(effect_on(bounded)))
+        for bounded in (bounded_metrics(selection.metrics, stats) if selection.intervals else ())
+        if bounded.keys
+    ]
     rows = zip(headers, matrices, bounds, lacking, values, of_classes, strict=False)
     for header, matrix, error_bound, unscored, own, per_class in rows:
         model, segment, window, end, seen, events, version = header
@@ -87,16 +92,19 @@ def build_results(
             result["version"] = version
         if selection.intervals:
             result["per_class_intervals"] = {name: {} for name in listed}
-            for bounded in bounded_metrics(selection.metrics, stats):
-                _add_intervals(result, bounded, effect_on(bounded) if bounded.keys else NO_EFFECT)
+            targets = list(result["per_class_intervals"].values())
+            for keys, intervals in groups:
+                for (name, code), interval in zip(keys, intervals, strict=False):
+                    (result["intervals"] if code is None else targets[code])[name] = interval
         yield result
 
 
-def add_fluctuations(results: Sequence[Result], parts: Sequence[CountedParts]) -> None:
-    """To the results of some of one model's segments."""
+def add_fluctuations(results: Sequence[Result], parts: CountedParts) -> None:
+    """To the results of some of one model's segments, from the stack of their parts."""
     values, counts = tested_in_segments(parts)
     rows = zip(results, counts.tolist(), *values.round(_DECIMALS).tolist(), strict=True)
-    for result, count, of_auc, of_accuracy in rows:
+    is_cut = np.broadcast_to(parts.is_cut, len(results)).tolist()
+    for result, count, of_auc, of_accuracy in compress(rows, is_cut):
         result["fluctuations"] = {"accuracy": of_accuracy[:count]}
         if len(result["classes"]) == 2 and result["metrics"].get("roc_auc") is not None:
             result["fluctuations"]["roc_auc"] = of_auc[:count]
@@ -111,12 +119,6 @@ def weighting(
         return None
     with_intervals = select(["roc_auc", "recall", "intervals"])
     return weighting_of(next(build_results([header], classes, stats, with_intervals)))
-
-
-def _add_intervals(result: Result, bounded: BoundedMetrics, effect: DesignEffect) -> None:
-    of_classes = list(result["per_class_intervals"].values())
-    for (name, code), interval in zip(bounded.keys, bounded.intervals(effect), strict=True):
-        (result["intervals"] if code is None else of_classes[code])[name] = interval
 
 
 def _records(columns: dict[str, ArrayLike]) -> Iterator[Values]:

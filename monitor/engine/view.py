@@ -30,7 +30,7 @@ from monitor.settings.model import VERSION, ModelSettings
 from monitor.settings.spans import Span
 from monitor.stats.bounded import BoundedAtTargets, BoundedMetrics
 from monitor.stats.catalog import Selection
-from monitor.stats.dependence import NO_EFFECT, DesignEffect, Fluctuations
+from monitor.stats.dependence import DesignEffect, Fluctuations
 from monitor.stats.mistake import Mistake
 from monitor.stats.parts import CountedParts
 from monitor.stats.result import Result, is_segment
@@ -111,18 +111,10 @@ class View(Struct, frozen=True):
         )
 
     def design_effect(self, parts: CountedParts | None, bounded: BoundedMetrics) -> DesignEffect:
-        """By the window's parts or by earlier windows, whichever gives the wider interval."""
-        effect = NO_EFFECT
-        if parts and (within := self._fluctuations(parts, bounded)):
-            effect = within.effect(bounded.own_bounds.se**2)
+        within, between = parts and self._fluctuations(parts, bounded), None
         if self.history and self.earlier and (duration := self._duration()) is not None:
-            spread = self.earlier.spread(self.history, duration, self.classes, bounded)
-            if spread:
-                between = spread.effect(
-                    bounded.own_shares, bounded.own_bounds, self.contents.events
-                )
-                effect = between.or_wider(effect)
-        return effect
+            between = self.earlier.spread(self.history, duration, self.classes, bounded)
+        return bounded.design_effect(within, between, self.contents.events)
 
     def _fluctuations(self, parts: CountedParts, bounded: BoundedMetrics) -> Fluctuations | None:
         if not isinstance(bounded, BoundedAtTargets):
@@ -230,7 +222,7 @@ def _measured(
         results[place]["weighting"] = found
     timed = [(r, own) for r, own in zip(results, parts, strict=True) if own and is_segment(r)]
     if timed and selection.fluctuations:
-        add_fluctuations(*zip(*timed, strict=True))
+        add_fluctuations([r for r, _ in timed], CountedParts.stack([own for _, own in timed]))
     return results
 
 

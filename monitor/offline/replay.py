@@ -1,8 +1,11 @@
 """A whole replay."""
 
 import heapq
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+import math
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import cast
 
 from monitor.engine.core import Engine, version_of
 from monitor.engine.earlier_windows import SHORTEST_PAST
@@ -19,6 +22,7 @@ from monitor.settings import Settings
 from monitor.settings.spans import Span
 from monitor.sources.reference import ReferenceFiles
 from monitor.stats.alert_status import AlertEvent, in_time
+from monitor.stats.catalog import Selection
 from monitor.stats.mistake import Mistake
 from monitor.stats.result import Result
 from monitor.threads import in_threads
@@ -57,21 +61,43 @@ class Replay:
             self._drift.take if self._drift.is_wanted else None,
         )
 
-    def results(self, observer: Observer | None = None) -> Iterator[Result]:
-        """In time order. `observer` is shown each with the window that it is of."""
-        selection = self.engine.selection
-        if selection.is_stackable and observer is None and not self.settings.estimate:
-            dues = self._dues(may_sweep=True)
-            return (
-                each if isinstance(each, dict) else each.evaluate(selection) for _, each in dues
-            )
-        return self._one_by_one(observer)
+    def results(
+        self, observer: Observer | None = None, selection: Selection | None = None
+    ) -> Iterator[Result]:
+        """In time order. `observer` is shown each with the window that it is of. A `selection`
+        has less than the settings': see `narrowed`."""
+        selection = selection or self.engine.selection
+        may_sweep = observer is None and not self.settings.estimate and selection.slides
+        dues = map(itemgetter(1), self._dues(selection if may_sweep else None))
+        for kind, own in groupby(dues, type):
+            if kind is View:
+                yield from self._one_by_one(cast(Iterator[View], own), selection, observer)
+            else:
+                yield from cast(Iterator[Result], own)
 
-    def _one_by_one(self, observer: Observer | None) -> Iterator[Result]:
+    def narrowed(self, names: Collection[str]) -> Selection | None:
+        """Just these metrics and what the floors and gates need, for an output that shows the rest
+        of `last_results` only. None where that would save nothing, or those cannot be had."""
+        settings, step = self.settings, self.settings.step
+        windows = settings.every_window()
+        slides = step or any(window.events or window.duration for window in windows)
+        has_gaps = step and any((step.duration or 0) > (w.duration or math.inf) for w in windows)
+        if has_gaps or not slides or settings.estimate or settings.cluster:
+            return None
+        floors = (floor.metric for own in settings.every_model() for floor in own.floors.values())
+        return self.engine.selection.only({*names, *floors, *settings.fail_under})
+
+    def last_results(self) -> Iterator[Result]:
+        """Each window's, with all that the settings ask for, once the results are in."""
+        views = (view for stepper in self._steppers.values() for view in stepper.last_views())
+        return self._one_by_one(views, self.engine.selection, None)
+
+    def _one_by_one(
+        self, views: Iterator[View], selection: Selection, observer: Observer | None
+    ) -> Iterator[Result]:
         def evaluate(view: View) -> tuple[View, Result]:
-            return view, view.evaluate(self.engine.selection)
+            return view, view.evaluate(selection)
 
-        views = (view for _, view in self._dues(may_sweep=False) if isinstance(view, View))
         first = list(islice(views, 2))
         # Threads hold a window's working memory each, so they are for windows of middling size.
         sizes = [window.events or 0 for window in self.settings.every_window()]
@@ -83,7 +109,7 @@ class Replay:
                 observer(view, result)
             yield result
 
-    def _dues(self, may_sweep: bool) -> Iterator[Due]:
+    def _dues(self, swept: Selection | None) -> Iterator[Due]:
         drift = self._drift.begin()
         for batches in self.log.rounds():
             feeds = []
@@ -91,7 +117,7 @@ class Replay:
                 self._require_times(model, batch)
                 for series, own in self._shares(model, batch):
                     if not self._is_only_version(series):
-                        feeds.append(self._stepper(series).feed(own, may_sweep))
+                        feeds.append(self._stepper(series).feed(own, swept))
             yield from heapq.merge(*feeds, key=when)
         for key in sorted(self._steppers):
             if not self._is_only_version(series := self.engine.series[key]):

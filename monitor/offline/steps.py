@@ -2,19 +2,20 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import repeat, starmap
 
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Ints, run_starts
 from monitor.engine.core import Engine
 from monitor.engine.series import Series
 from monitor.engine.view import View
 from monitor.events.batch import NO_CLASS, NO_SERIAL, Batch
 from monitor.offline.schedule import Pauses, Schedule
-from monitor.offline.sweep import sweep
+from monitor.offline.sweep import Sweep
+from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
-from monitor.units import NO_TIME
+from monitor.units import DAY, NO_TIME
 
 # When it is due, and a window to evaluate or a result that a sweep has made already.
 Due = tuple[int, View | Result]
@@ -31,9 +32,10 @@ class Stepper:
         self._counted = 0  # rows that count towards a step of events
         self._now = NO_TIME  # where time windows end: the clock, less the cohort view's delay
 
-    def feed(self, batch: Batch, may_sweep: bool) -> Iterator[Due]:
+    def feed(self, batch: Batch, swept: Selection | None) -> Iterator[Due]:
+        """With `swept`, results of that selection may stand in for the windows."""
         for start in range(0, len(batch), _LONGEST_FEED):
-            yield from self._feed(batch[start : start + _LONGEST_FEED], may_sweep)
+            yield from self._feed(batch[start : start + _LONGEST_FEED], swept)
 
     def add_unordered(self, batch: Batch) -> None:
         """For a series whose only results come at the end."""
@@ -49,14 +51,18 @@ class Stepper:
             for _, end, place in _in_order(pauses):
                 yield from self._view(self._schedules[place], end)
         for schedule in self._schedules:
-            if schedule.due is not None:
-                yield from self._view(schedule, schedule.due)
-            elif schedule.rows_unshown:
-                yield from self._view(
-                    schedule, self._now + 1 if schedule.window.duration else NO_TIME
-                )
+            if schedule.due is not None or schedule.rows_unshown:
+                yield from self._last_view(schedule)
 
-    def _feed(self, batch: Batch, may_sweep: bool) -> Iterator[Due]:
+    def last_views(self) -> Iterator[View]:
+        """Once it has finished: of each window that holds anything at its last step."""
+        return (view for each in self._schedules for _, view in self._last_view(each))
+
+    def _last_view(self, schedule: Schedule) -> Iterator[tuple[int, View]]:
+        otherwise = self._now + 1 if schedule.window.duration else NO_TIME
+        return self._view(schedule, otherwise if schedule.due is None else schedule.due)
+
+    def _feed(self, batch: Batch, swept: Selection | None) -> Iterator[Due]:
         clock = batch.moments()
         if delay := self._series.settings.join.lag:
             clock = np.maximum(clock, NO_TIME + delay) - delay
@@ -64,22 +70,37 @@ class Stepper:
         is_late = delay and not np.array_equal(clock, batch.times())
         exact = not (is_late or self._series.buffer.compacted or batch.retracts is not None)
         if batch.weight is not None and self._series.settings.segments:
-            may_sweep = may_sweep and bool(self._series.key.segment)  # it gives no `weighting`
-        if may_sweep and exact and sum(len(each.stops) for each in pauses) >= _FEWEST_SWEPT:
+            swept = swept if self._series.key.segment else None  # it gives no `weighting`
+        if swept and exact and sum(len(each.stops) for each in pauses) >= _FEWEST_SWEPT:
             batch = batch.but(clock=None) if delay else batch
-            sweeps = [
-                sweep(self._series, batch, schedule.window, own, self._engine.selection)
-                for schedule, own in zip(self._schedules, pauses, strict=True)
+            sweep = Sweep(self._series, batch, swept)
+            windows = [
+                (each.window, own) for each, own in zip(self._schedules, pauses, strict=True)
             ]
-            yield from heapq.merge(*sweeps, key=when)
-            self._add(batch, clock)
-            return
+            if all(starmap(sweep.is_possible, windows)):
+                self._add_for(sweep, batch, clock, pauses if swept.intervals else [])
+                yield from heapq.merge(*starmap(sweep.results, windows), key=when)
+                return
         start = 0
         for stop, end, place in _in_order(pauses):
             if stop > start:
                 self._add(batch[start:stop], clock[start:stop])
             start = stop
             yield from self._view(self._schedules[place], end)
+        if start < len(batch):
+            self._add(batch[start:], clock[start:])
+
+    def _add_for(self, sweep: Sweep, batch: Batch, clock: Ints, pauses: list[Pauses]) -> None:
+        """Intervals look back on the history up to a midnight, so it is noted once a day."""
+        start = 0
+        if pauses and self._series.history and batch.time is not None:
+            stops = np.sort(np.concatenate([each.stops for each in pauses]))
+            days = np.append(self._latest(), batch.time).take(stops) // DAY
+            for stop in stops.take(run_starts(days)).tolist():
+                if stop > start:
+                    self._add(batch[start:stop], clock[start:stop])
+                start = stop
+                sweep.note_past()
         if start < len(batch):
             self._add(batch[start:], clock[start:])
 
@@ -100,7 +121,7 @@ class Stepper:
         self._now = int(clock[-1])
         self._engine.add(self._series, batch, self._now)
 
-    def _view(self, schedule: Schedule, end: int) -> Iterator[Due]:
+    def _view(self, schedule: Schedule, end: int) -> Iterator[tuple[int, View]]:
         view = self._series.view(schedule.window, None if end == NO_TIME else end)
         if view.contents.events or view.cbpe:
             yield view.seen if view.end is None else view.end, view

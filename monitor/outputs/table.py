@@ -1,5 +1,6 @@
 """Results for people: a report where each window has one result, else a time series."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import TextIO
@@ -13,7 +14,7 @@ from monitor.outputs.window_table import AVERAGES, paragraphs, report, title
 from monitor.stats.headlines import HEADLINES, TOP, asked, is_asked
 from monitor.stats.result import FEW_CLASSES, Result
 
-_SERIES_COLUMNS = (*HEADLINES, "log_loss")
+SERIES_COLUMNS = (*HEADLINES, "log_loss")
 _MOST_REPORTS = 24
 _LOOK_AHEAD = 500  # results that set the columns' widths
 
@@ -23,12 +24,14 @@ def write_table(
     out: TextIO,
     findings: Callable[[str], list[str]] | None = None,
     in_full: bool = False,
+    completed: Callable[[], Iterable[Result]] = tuple,
 ) -> None:
     """The whole models, and then their segments as of their last results. A model's `findings`
-    are known only after those, so they end a time series."""
+    are known only after those, so they end a time series. If the results have only what a time
+    series shows, `completed` gives the last ones again, whole."""
     last: dict[tuple[object, ...], Result] = {}
 
-    def of_models() -> Iterator[Result]:
+    def of_models(results: Iterable[Result]) -> Iterator[Result]:
         for result in results:
             if result["segment"] and len(result["classes"]) > FEW_CLASSES:
                 result = {**result, "confusion": None, "per_class": {}, "per_class_intervals": {}}
@@ -36,16 +39,21 @@ def write_table(
             if not result["segment"]:
                 yield result
 
-    rest = of_models()
+    rest = of_models(results)
     first = list(islice(rest, _LOOK_AHEAD))
     windows = {(result["model"], result["window"]) for result in first}
     if len(windows) == len(first) <= _MOST_REPORTS:
+        deque(of_models(completed()), maxlen=0)
         reports = (
-            report(r, findings(r["model"]) if findings else _unwatched(r), in_full) for r in first
+            report(r, findings(r["model"]) if findings else _unwatched(r), in_full)
+            for r in last.values()
+            if not r["segment"]
         )
         out.write("\n\n\n".join(reports) + "\n")
     else:
         out.writelines(line + "\n" for line in _series(first, rest))
+        if any(result["segment"] for result in last.values()):
+            deque(of_models(completed()), maxlen=0)
         if findings:
             for model in dict.fromkeys(result["model"] for result in last.values()):
                 out.write(f"\nModel {printable(model)}\n{paragraphs(findings(model))}\n")
@@ -69,7 +77,7 @@ def _series(first: list[Result], rest: Iterator[Result]) -> Iterator[str]:
     wanted = asked(first[0]["metrics"], has_positive and not estimates, has_positive)
     others = [name for name in first[0]["metrics"] if not is_asked(name)]
     few = [name for name in others if name.rpartition("_")[2] not in AVERAGES] or others
-    columns = few if len(few) <= 10 else [name for name in _SERIES_COLUMNS if name in few]
+    columns = few if len(few) <= 10 else [name for name in SERIES_COLUMNS if name in few]
     if estimates:  # which need room
         columns = [name for name in TOP if name in few] or columns
     columns = columns + wanted or list(first[0]["metrics"])

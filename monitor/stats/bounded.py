@@ -6,11 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from monitor.arrays import Floats
+from monitor.arrays import Floats, PerWindow
 from monitor.lazy import cached_property
 from monitor.stats.binned import BinnedCounts
 from monitor.stats.catalog import Metric
-from monitor.stats.dependence import DesignEffect, Fluctuations, widened
+from monitor.stats.dependence import NO_EFFECT, DesignEffect, Fluctuations, Spread, widened
 from monitor.stats.intervals import Bounds
 from monitor.stats.parts import PartCounts, PartedScores
 from monitor.stats.result import Interval
@@ -60,28 +60,44 @@ class BoundedMetrics:
         low, high, se = self._independent
         return Bounds(*np.array([low - self._least, high - self._least, se]) / self._width)
 
+    def design_effect(
+        self, within: Fluctuations | None, between: Spread | None, events: PerWindow
+    ) -> DesignEffect:
+        """By the window's parts or by earlier windows, whichever gives the wider interval."""
+        effect = NO_EFFECT
+        if within:  # which has the keys first
+            factor, freedom = within.effect(self.own_bounds.se.T**2)
+            effect = DesignEffect(factor.T, freedom.T)
+        if between:
+            return between.effect(self.own_shares, self.own_bounds, events).or_wider(effect)
+        return effect
+
     def intervals(self, effect: DesignEffect) -> Iterator[Interval | None]:
-        ends, factors = self._independent, np.zeros(len(self.keys))
+        """Of each key, window after window."""
+        ends, factors = self._independent, np.zeros(self._independent.shape[1:])
         if (is_wider := effect.widening > 1).any():
             wider = np.array(widened(self.own_shares, self.own_bounds, effect)) * self._width
             wider[:2] += self._least
             ends, factors = np.where(is_wider, wider, ends), is_wider * effect.factor
-        for low, high, se, factor in zip(*ends.tolist(), factors.tolist(), strict=True):
-            interval = Interval(low=low, high=high, se=se)
+        for low, high, se, factor in zip(
+            *ends.reshape(3, -1).tolist(), factors.ravel().tolist(), strict=True
+        ):
+            interval: Interval = {"low": low, "high": high, "se": se}
             if factor:
                 interval["design_effect"] = factor
             yield interval if math.isfinite(low + high + se) else None
 
     @cached_property
     def _independent(self) -> Floats:
-        """A row each for the low ends, the high ends and the standard errors."""
+        """The low ends, the high ends and the standard errors."""
+        shape = 3, *self.stats.support.shape[:-1]
         columns = [
-            np.reshape(bounds(self.stats), (3, -1))
+            np.reshape(bounds(self.stats), (*shape, -1))
             for metric in self._metrics
             for bounds in (metric.interval, metric.class_interval)
             if bounds
         ]
-        return np.concatenate([np.empty((3, 0)), *columns], axis=1)
+        return np.concatenate([np.empty((*shape, 0)), *columns], axis=-1)
 
 
 class BoundedAtTargets(BoundedMetrics):

@@ -1,6 +1,6 @@
 """Every metric, declared once. Results, Prometheus, the docs and the tests all read this list."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -16,8 +16,8 @@ from monitor.stats import calibration, confusion, intervals, pairs, ranking, tar
 from monitor.stats.confusion import Confusion
 from monitor.stats.headlines import FEWEST_CLASSES, flag_hint, share_in_name
 from monitor.stats.intervals import Bounds
+from monitor.stats.ranking import Summary
 from monitor.stats.rates import PRECISION, RECALL, Costs
-from monitor.stats.scores import ScoreTable
 from monitor.stats.sufficient import SufficientStats
 from monitor.stats.target_metrics import AtTarget
 from monitor.stats.targets import AtFpr, AtTop, LeastCost, Target
@@ -38,6 +38,7 @@ class Metric(Struct, frozen=True):
     higher_is_better: bool | None = True  # None for a threshold
     family: str | None = None  # a name in --metrics that brings this metric along
     stackable: bool = False  # whether StackedStats are enough for it: many windows then go at once
+    additive: bool = False  # whether it is made of sums over the events, and needs no sorting
     asked: bool = False  # by a setting of its own, and then whatever --metrics says
     at_target: AtTarget | None = None  # where its threshold is chosen from the window
 
@@ -67,8 +68,22 @@ class Selection(Struct, frozen=True, dict=True):
         return not self.intervals and all(metric.stackable for metric in self.metrics)
 
     @property
+    def slides(self) -> bool:
+        """Whether `SlidingStats` can be enough. They keep no table to choose a threshold from."""
+        return not any(metric.asked for metric in self.metrics)
+
+    @cached_property
+    def needs_tables(self) -> bool:
+        """Of scores. An AUC without its interval can do without."""
+        return self.intervals or not all(each.stackable or each.additive for each in self.metrics)
+
+    @property
     def has_auc(self) -> bool:
         return any(name.startswith("roc_auc") for name in self.names)
+
+    def only(self, names: Collection[str]) -> "Selection":
+        """These and what was asked for, without intervals."""
+        return Selection([m for m in self.metrics if m.name in names or m.asked], intervals=False)
 
     def stackable(self) -> "Selection":
         metrics = [metric for metric in self.metrics if metric.stackable]
@@ -260,8 +275,12 @@ def _from_confusion(function: Callable[[Confusion], Floats]) -> PerClass:
     return _once(lambda stats: function(stats.confusion))
 
 
-def _from_scores(function: Callable[[ScoreTable], float]) -> PerClass:
-    return _once(lambda stats: np.array([function(table) for table in stats.tables]))
+def _from_scores(summary: Summary) -> PerClass:
+    return _once(lambda stats: stats.by_class(summary))
+
+
+def _undefined(stats: SufficientStats) -> Floats:
+    return np.full(stats.support.shape[:-1], np.nan)
 
 
 def _once(compute: PerClass) -> PerClass:
@@ -280,7 +299,7 @@ def _headline(name: str, title: str, per_class: PerClass, macro: Value | None = 
 
 def _of_positive(name: str, help: str, per_class: PerClass) -> Metric:
     """Without a positive class, it has only its values per class."""
-    metric = _headline(name, help, per_class, lambda s: np.full(s.support.shape[:-1], np.nan))
+    metric = _headline(name, help, per_class, _undefined)
     return replace(metric, help=help)
 
 
@@ -300,7 +319,7 @@ def _family(
         def interval(stats: SufficientStats) -> Bounds:
             if stats.positive is None:
                 return of_macro(stats)
-            return Bounds(*(ends[stats.positive] for ends in stats.once(of_classes)))
+            return Bounds(*(ends[..., stats.positive] for ends in stats.once(of_classes)))
 
         headline = replace(headline, interval=interval, class_interval=lambda s: s.once(of_classes))
     yield headline
@@ -331,13 +350,13 @@ def _of_counts(
     return _family(name, title, per_class, averages, both)
 
 
-def _of_ranking(name: str, title: str, function: Callable[[ScoreTable], float]) -> Iterator[Metric]:
+def _of_ranking(name: str, title: str, function: Summary) -> Iterator[Metric]:
     is_auc = function is ranking.roc_auc
     per_class: PerClass = (lambda s: s.auc) if is_auc else _from_scores(function)
     averages: tuple[Value, Value, Value] = (
         lambda s: _mean(per_class(s)),
         lambda s: _mean(per_class(s), s.scored_support),
-        lambda s: function(s.micro_table),
+        lambda s: s.pooled(function),
     )
     bounds = (lambda s: s.auc_bounds, _macro_auc_bounds) if is_auc else None
     return _family(name, title, per_class, averages, bounds)
@@ -348,25 +367,23 @@ def _macro_auc_bounds(stats: SufficientStats) -> Bounds:
 
 
 def _of_calibration(
-    name: str, help: str, function: Callable[[calibration.Calibration, int], float], worst: float
+    name: str, help: str, function: Callable[[calibration.Calibration, int], Floats], worst: float
 ) -> Metric:
-    def value(stats: SufficientStats) -> float:
-        return np.nan if stats.calibration is None else function(stats.calibration, stats.classes)
+    def value(stats: SufficientStats) -> Floats:
+        sums = stats.calibration
+        return _undefined(stats) if sums is None else function(sums, stats.classes)
 
-    return Metric(name, help, value, range=(0, worst), higher_is_better=False)
+    return Metric(name, help, value, range=(0, worst), higher_is_better=False, additive=True)
 
 
-def _of_best(
-    name: str, title: str, function: Callable[[ScoreTable], ranking.Best]
-) -> Iterator[Metric]:
-    best = _once(lambda s: np.reshape([function(table) for table in s.tables], (-1, 2)))
-
+def _of_best(name: str, title: str, function: Summary) -> Iterator[Metric]:
+    best = _from_scores(function)
     help = f"The highest {title} of any threshold"
-    yield _of_positive(f"best_{name}", help, lambda s: best(s)[:, 0])
+    yield _of_positive(f"best_{name}", help, lambda s: best(s)[..., 0])
     threshold = _of_positive(
         f"best_threshold_{name}",
         f"The lowest threshold that gives the highest {title}",
-        lambda s: _finite(best(s)[:, 1] + s.offsets),
+        lambda s: _finite(best(s)[..., 1] + s.offsets),
     )
     yield replace(threshold, range=(-np.inf, np.inf), higher_is_better=None)
 
@@ -380,21 +397,21 @@ def _finite(thresholds: Floats) -> Floats:
 def _of_top(k: int) -> Metric:
     name = f"top_{k}_accuracy"
 
-    def value(stats: SufficientStats) -> float:
+    def value(stats: SufficientStats) -> ArrayLike:
         if stats.classes < FEWEST_CLASSES[name] or stats.top_k is None:
-            return np.nan
-        return top_k.accuracy(stats.top_k, k, stats.scored_support.sum())
+            return _undefined(stats)
+        return np.asarray(top_k.accuracy(stats.top_k, k, stats.scored_support.sum(axis=-1)))
 
-    return Metric(name, f"Share of events whose class is among the {k} highest scores", value)
+    help = f"Share of events whose class is among the {k} highest scores"
+    return Metric(name, help, value, additive=True)
 
 
-def _confidence_auc(stats: SufficientStats) -> float:
+def _confidence_auc(stats: SufficientStats) -> ArrayLike:
     """The chance that a right prediction has a higher top score than a wrong one; a tie counts
     half (Hendrycks and Gimpel, 2017)."""
     if stats.classes < FEWEST_CLASSES["confidence_auc"]:
-        return np.nan
-    sides = stats.scored.confidence_sides()
-    return np.nan if sides is None else ranking.roc_auc(ScoreTable.of(*sides))
+        return _undefined(stats)
+    return np.asarray(stats.of_confidence(ranking.roc_auc))
 
 
 def _mean(values: Floats, weights: ArrayLike = 1.0) -> Floats:

@@ -25,7 +25,7 @@ class PrecisionRecall(NamedTuple):
 
 def roc(table: ScoreTable) -> Roc:
     """Every corner of (FPR, TPR), from (0, 0) to (1, 1). The table has both classes."""
-    tp, fp = table.true_positives()[::-1], table.false_positives()[::-1]
+    tp, fp = table.tp[::-1], table.fp[::-1]
     # Each row moves the curve from just above its score to its score.
     fpr = np.column_stack([fp - table.tied[::-1], fp]).ravel() / table.negatives
     fpr = np.maximum.accumulate(fpr.clip(0, 1))  # sums of weights can step back by a rounding
@@ -34,7 +34,7 @@ def roc(table: ScoreTable) -> Roc:
 
 def precision_recall(table: ScoreTable) -> PrecisionRecall:
     """The steps whose area is the average precision. The table has positives."""
-    tp, fp = table.true_positives()[::-1], table.false_positives()[::-1]
+    tp, fp = table.tp[::-1], table.fp[::-1]
     return PrecisionRecall(_steps(tp), (tp / (tp + fp)).repeat(2))
 
 

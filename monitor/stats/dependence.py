@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.arrays import Array, Floats, Ints, ratio
+from monitor.arrays import Array, Floats, Ints, PerWindow, ratio
 from monitor.stats.intervals import Bounds, Z, normal_quantile, student_quantile, wilson
 
 PARTS = 16
@@ -181,7 +181,7 @@ class Spread(NamedTuple):
         variance, size = (ratio(np.where(kept, x, 0).sum(axis=0), count) for x in (squares, sizes))
         return cls(variance, 2 * size, 2 / 3 * count / lag)
 
-    def effect(self, value: Floats, bounds: Bounds, events: int) -> DesignEffect:
+    def effect(self, value: Floats, bounds: Bounds, events: PerWindow) -> DesignEffect:
         """For a window of so many `events`. Its own interval tells what sampling explains of the
         spread. The rest is the luck of the time, which more events do not average out."""
         inner = np.where(value > 0.5, bounds.low, bounds.high)

@@ -21,14 +21,14 @@ def mcc(counts: Confusion) -> Floats:
     """
     actual, predicted = counts.actual, counts.predicted
     true_variance, predicted_variance = (
-        confusion.variances(shares).sum() for shares in (actual, predicted)
+        confusion.variances(shares).sum(axis=-1, keepdims=True) for shares in (actual, predicted)
     )
-    of_covariance = np.eye(len(actual)) - predicted[:, None] - actual[None, :]
-    of_scale = np.add.outer(
+    of_covariance = np.eye(actual.shape[-1]) - _outer_sum(predicted, actual)
+    of_scale = _outer_sum(
         ratio(actual, true_variance, 0.0), ratio(predicted, predicted_variance, 0.0)
     )
-    scale = np.sqrt(true_variance * predicted_variance)
-    return np.asarray(ratio(of_covariance, scale, 0.0) + confusion.mcc(counts) * of_scale)
+    scale, value = np.sqrt(true_variance * predicted_variance), confusion.mcc(counts)
+    return ratio(of_covariance, scale[..., None], 0.0) + value[..., None, None] * of_scale
 
 
 def class_mean(counts: Confusion, of_actual: float, included: Bools) -> Floats:
@@ -40,12 +40,18 @@ def class_mean(counts: Confusion, of_actual: float, included: Bools) -> Floats:
     and q[j], so it adds [i = j] / d[i] - of_actual * v[i] / d[i] - (1 - of_actual) * v[j] / d[j].
     """
     denominators = of_actual * counts.actual + (1 - of_actual) * counts.predicted
-    inverse = ratio(included, denominators * included.sum(), 0.0)
+    inverse = ratio(included, denominators * included.sum(axis=-1, keepdims=True), 0.0)
     loss = ratio(counts.tp, denominators, 0.0) * inverse
-    return np.asarray(np.diag(inverse) - np.add.outer(of_actual * loss, (1 - of_actual) * loss))
+    diagonal = np.eye(inverse.shape[-1]) * inverse[..., None]
+    return diagonal - _outer_sum(of_actual * loss, (1 - of_actual) * loss)
 
 
 def centred(gradient: Floats, counts: Confusion) -> Floats:
     """Less its mean over the events, since shares add up to 1. Each cell then holds the influence
     value of an event in it."""
-    return gradient - ratio((gradient * counts.matrix).sum(), counts.total)
+    mean = ratio((gradient * counts.matrix).sum(axis=(-2, -1)), counts.total)
+    return gradient - mean[..., None, None]
+
+
+def _outer_sum(of_rows: Floats, of_columns: Floats) -> Floats:
+    return of_rows[..., None] + of_columns[..., None, :]

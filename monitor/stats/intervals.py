@@ -1,4 +1,5 @@
 """95% intervals. Each is Wilson's, for a proportion with the estimate's effective sample size.
+Leading axes, if any, stand for many windows at once.
 
 Wilson's interval stays inside the metric's range, leans away from its ends, and does not shrink
 to a point when a small window happens to be perfect. A metric m that is no proportion gets the
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.arrays import Floats, ratio
+from monitor.arrays import Array, Floats, PerWindow, ratio
 from monitor.stats import confusion, gradients
 from monitor.stats.confusion import Confusion
 
@@ -19,6 +20,7 @@ Z = 1.959963984540054
 
 # How many events' worth of evidence Hanley and McNeil's variance of an AUC counts for.
 _PRIOR_EVENTS = 1.0
+_CELLS = -2, -1  # the axes of a matrix
 
 
 class Bounds(NamedTuple):
@@ -72,22 +74,22 @@ def accuracy(counts: Confusion) -> Bounds:
 
 
 def precision(counts: Confusion) -> Bounds:
-    size = effective_size(counts.matrix.sum(axis=0), counts.squares.sum(axis=0))
+    size = effective_size(counts.matrix.sum(axis=-2), counts.squares.sum(axis=-2))
     return wilson(confusion.precision(counts), size)
 
 
 def recall(counts: Confusion) -> Bounds:
-    size = effective_size(counts.matrix.sum(axis=1), counts.squares.sum(axis=1))
+    size = effective_size(counts.matrix.sum(axis=-1), counts.squares.sum(axis=-1))
     return wilson(confusion.recall(counts), size)
 
 
 def f1(counts: Confusion) -> Bounds:
     """F1 = 2J / (1 + J), and the Jaccard index J = TP / (TP + FP + FN) is a proportion."""
     involved, squares = (
-        cells.sum(axis=0) + cells.sum(axis=1) - cells.diagonal()
+        cells.sum(axis=-2) + cells.sum(axis=-1) - cells.diagonal(axis1=-2, axis2=-1)
         for cells in (counts.matrix, counts.squares)
     )
-    jaccard = ratio(counts.matrix.diagonal(), involved)
+    jaccard = ratio(counts.margins[0], involved)
     low, high, se = wilson(jaccard, effective_size(involved, squares))
     return Bounds(2 * low / (1 + low), 2 * high / (1 + high), 2 * se / (1 + jaccard) ** 2)
 
@@ -107,7 +109,7 @@ def macro_f1(counts: Confusion) -> Bounds:
 def mcc(counts: Confusion) -> Bounds:
     """The delta method (see `gradients`), on MCC moved from [-1, 1] to [0, 1]."""
     value = confusion.mcc(counts)
-    if np.isnan(value):
+    if np.isnan(value).all():
         return Bounds(value, value, value)
     smooth = _smoothed(counts)
     centre, gradient = confusion.mcc(smooth), gradients.mcc(smooth)
@@ -156,7 +158,7 @@ def roc_auc(auc: Floats, variances: Floats, sizes: Floats) -> Bounds:
     return Bounds(np.where(np.isnan(se), np.nan, low), high, se)
 
 
-def mean_of(values: Floats, bounds: Bounds, shared_variance: float) -> Bounds:
+def mean_of(values: Floats, bounds: Bounds, shared_variance: PerWindow) -> Bounds:
     """For the mean of the K defined `values`, from their own intervals and their covariances.
 
     Each end is built from the classes' own ends on that side, as in Zou and Donner (2008):
@@ -166,11 +168,15 @@ def mean_of(values: Floats, bounds: Bounds, shared_variance: float) -> Bounds:
     f, at least 1, is the factor by which the covariances raise the variance of the sum.
     """
     defined = ~np.isnan(values)
-    count, own_variance = defined.sum(), (bounds.se[defined] ** 2).sum()
-    mean, variance = ratio(values[defined].sum(), count), max(own_variance + shared_variance, 0)
-    inflation = max(float(ratio(variance, own_variance, otherwise=count)), 1)
+
+    def total(terms: Floats) -> Floats:
+        return np.asarray(terms.sum(axis=-1, where=defined))
+
+    count, own_variance = defined.sum(axis=-1), total(bounds.se**2)
+    mean, variance = ratio(total(values), count), np.maximum(own_variance + shared_variance, 0)
+    inflation = np.maximum(np.where(own_variance == 0, count, ratio(variance, own_variance)), 1)
     down, up = (
-        ratio(np.sqrt(inflation * ((end - values)[defined] ** 2).sum()), count)
+        ratio(np.sqrt(inflation * total((end - values) ** 2)), count)
         for end in (bounds.low, bounds.high)
     )
     se = ratio(np.sqrt(variance), count)
@@ -181,16 +187,16 @@ def mean_of(values: Floats, bounds: Bounds, shared_variance: float) -> Bounds:
 def _macro(counts: Confusion, metric: Callable[[Confusion], Floats], of_actual: float) -> Bounds:
     """The delta method. `of_actual` is as in `gradients.class_mean`."""
     value = confusion.macro(counts, metric(counts))
-    if np.isnan(value):
+    if np.isnan(value).all():
         return Bounds(value, value, value)
     smooth = _smoothed(counts)
-    gradient = gradients.class_mean(smooth, of_actual, np.ones(len(smooth.matrix), dtype=bool))
-    return _by_gradient(smooth, gradient, metric(smooth).mean(), value)
+    gradient = gradients.class_mean(smooth, of_actual, smooth.actual > 0)
+    return _by_gradient(smooth, gradient, confusion.macro(smooth, metric(smooth)), value)
 
 
 def _by_gradient(smooth: Confusion, gradient: Floats, centre: ArrayLike, value: Floats) -> Bounds:
     """`gradient` is of the metric, which is `centre` on `smooth`, by each cell's share."""
-    variance = (gradients.centred(gradient, smooth) ** 2 * smooth.squares).sum()
+    variance = (gradients.centred(gradient, smooth) ** 2 * smooth.squares).sum(axis=_CELLS)
     low, high, _ = wilson(value, ratio(np.multiply(centre, np.subtract(1, centre)), variance))
     return Bounds(low, high, np.sqrt(variance))
 
@@ -198,14 +204,21 @@ def _by_gradient(smooth: Confusion, gradient: Floats, centre: ArrayLike, value: 
 def _smoothed(counts: Confusion) -> Confusion:
     """The shares of the classes present, with one more event spread over all cells, so that no
     variance is 0 by luck."""
-    present = np.flatnonzero(counts.actual + counts.predicted)
-    cells = np.ix_(present, present)
-    event = ratio(1, _size(counts))
-    extra = event / len(present) ** 2
-    squares = counts.squares[cells] / counts.squares.sum() * event + extra * event
-    matrix = counts.matrix[cells] / counts.total + extra
-    return Confusion(matrix / (1 + event), squares / (1 + event) ** 2)
+    is_present = counts.actual + counts.predicted > 0
+    kept = np.flatnonzero(is_present.reshape(-1, is_present.shape[-1]).any(axis=0))
+    matrix, squares = (each[..., kept[:, None], kept] for each in (counts.matrix, counts.squares))
+    cells = is_present[..., kept, None] & is_present[..., None, kept]
+    event = ratio(1, _size(counts))[..., None, None]
+    extra = event * _shares(cells)
+    return Confusion(
+        (_shares(matrix) + extra) / (1 + event),
+        (_shares(squares) + extra) * event / (1 + event) ** 2,
+    )
+
+
+def _shares(cells: Array) -> Floats:
+    return ratio(cells, cells.sum(axis=_CELLS, keepdims=True))
 
 
 def _size(counts: Confusion) -> Floats:
-    return effective_size(counts.total, counts.squares.sum())
+    return effective_size(counts.total, counts.squares.sum(axis=_CELLS))

@@ -60,5 +60,5 @@ def _true_positive_rates(table: ScoreTable) -> Floats:
     row = (table.below.searchsorted(passed) - 1).clip(0)
     beyond, tied = passed - table.below[row], table.tied[row]
     missed = np.divide(beyond, tied, out=(beyond > 0).astype(float), where=tied > 0).clip(0, 1)
-    found = table.true_positives()[row] - missed * table.positives[row]
+    found = table.tp[row] - missed * table.positives[row]
     return np.asarray(found / table.support).round(9).clip(0, 1)

@@ -1,13 +1,12 @@
 """A window in consecutive parts, and each part's share in the error of its metrics."""
 
 from collections.abc import Callable, Sequence
-from operator import sub
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Array, Floats, Ints, ratio
+from monitor.arrays import Array, Bools, Floats, Ints, PerWindow, ratio
 from monitor.stats.binned import BinnedCounts, binned_auc
 from monitor.stats.confusion import Margins
 from monitor.stats.dependence import FEWEST_PARTS, PARTS, Fluctuations, effective_parts
@@ -15,12 +14,14 @@ from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
 from monitor.stats.scores import ScoreTable
 from monitor.stats.sketch import Sketch
-from monitor.stats.sufficient import StackedStats, SufficientStats
+from monitor.stats.sufficient import StackedStats, WindowStats
 from monitor.stats.targets import Boundary
 from monitor.units import MINUTE, NO_TIME
 
 _BINS = 16
 _EVEN, _EVEN_BINS = np.arange(PARTS + 1) / PARTS, np.arange(1, _BINS) / _BINS
+# Shares of the positives, from all to none, and closest together at the ends.
+_LEVELS = np.concatenate([[1], 1 / (1 + np.exp(np.linspace(-12, 12, 127))), [1e-300]])
 _PIECE = 1 << 15  # events, which stay in the processor's cache
 _NUDGE, _ROUNDING = 2.0**-10, 1e-11
 
@@ -41,30 +42,42 @@ def cut_by_time(times: Ints, sizes: Ints | None = None) -> Cut | None:
     """
     if len(times) < FEWEST_PARTS:
         return None
+    is_ordered = sizes is None and bool((times[1:] >= times[:-1]).all())
     if sizes is None:
-        is_ordered = bool((times[1:] >= times[:-1]).all())
         ordered = times if is_ordered else np.sort(times)
-        marks = ordered.take((_EVEN * len(times)).astype(np.intp), mode="clip")
+        limits, is_cut = cut_in_order(ordered, np.array(0), np.array(len(times)))
     else:
-        is_ordered, order = False, times.argsort(kind="stable")
-        ordered, before = times.take(order), sizes.take(order).cumsum()
+        ordered = times.take(order := times.argsort(kind="stable"))
+        before = sizes.take(order).cumsum()
         marks = ordered.take(before.searchsorted(_EVEN * before[-1], "right"), mode="clip")
-    listed = marks.tolist()
-    known = [mark for mark in listed if mark != NO_TIME]
-    if not known or known[-1] - known[0] - max(map(sub, known[1:], known), default=0) < MINUTE:
+        limits, is_cut = _limits(ordered, marks, np.array(0), np.array(len(times)))
+    if not is_cut:
         return None
-    starts = ordered.searchsorted(cuts := sorted(set(listed[:-1]))).tolist()
-    lengths = list(map(sub, [*starts[1:], len(times)], starts))
     if is_ordered:
-        part = np.arange(len(cuts), dtype=np.uint8).repeat(lengths)
-    else:
-        part = _reached(times, np.array(cuts[1:], np.int64))
-    events = np.bincount(part, sizes, PARTS) if sizes is not None else _padded(lengths)
+        return Cut(np.arange(PARTS, dtype=np.uint8).repeat(events := np.diff(limits)), events)
+    part = _reached(times, ordered.take(limits[1:][limits[1:] < len(times)]))
+    events = np.bincount(part, sizes, PARTS)
     return Cut(part, events) if effective_parts(events) >= FEWEST_PARTS else None
 
 
-def _padded(lengths: list[int]) -> Array:
-    return np.array(lengths + [0] * (PARTS - len(lengths)))
+def cut_in_order(times: Ints, starts: Ints, stops: Ints) -> tuple[Ints, Bools]:
+    """The same, for windows of events that are in order: on a last axis, where each part starts and
+    the last one stops; and whether the parts tell anything."""
+    sizes = (stops - starts)[..., None]
+    places = starts[..., None] + np.minimum((_EVEN * sizes).astype(np.intp), sizes - 1)
+    limits, is_cut = _limits(times, times.take(places), starts, stops)
+    return limits, is_cut & (effective_parts(np.diff(limits)) >= FEWEST_PARTS)
+
+
+def _limits(times: Ints, marks: Ints, starts: Ints, stops: Ints) -> tuple[Ints, Bools]:
+    """`marks` are the times at which even parts would start, and the last one."""
+    limits = np.maximum(times.searchsorted(marks), starts[..., None])
+    limits[..., -1] = stops
+    is_repeat = marks[..., 1:-1] == marks[..., :-2]
+    limits[..., 1:-1] = np.where(is_repeat, stops[..., None], limits[..., 1:-1])
+    limits.sort(axis=-1)
+    gaps = np.where(marks[..., :-1] == NO_TIME, 0, np.diff(marks))
+    return limits, gaps.sum(axis=-1) - gaps.max(axis=-1) >= MINUTE
 
 
 def _reached(values: Array, edges: Array) -> Array:
@@ -85,34 +98,41 @@ class ScoreBins(NamedTuple):
         """The bins hold about equally many pairs of a positive and a negative, sqrt(dP * dN) each.
         With their true `wins`, the AUC is exact, and an event counts by its bin's mean placement:
         so the few errors of a nearly perfect model never look larger than they are."""
-        beaten = table.below + table.tied / 2
-        steps = beaten.copy()
-        steps[1:] -= beaten[:-1]
-        running = np.zeros((3, len(beaten) + 1))
-        terms = np.sqrt(table.positives * np.abs(steps)), table.positives, table.positives * beaten
-        np.add.accumulate(terms, axis=1, out=running[:, 1:])
-        rows = running[0, 1:].searchsorted(_EVEN_BINS * running[0, -1])
-        at_ends = running.take([0, *rows.tolist(), -1], axis=1)
-        _, positives, won = at_ends[:, 1:] - at_ends[:, :-1]
-        below = np.concatenate([[0], table.below.take(rows), [table.negatives]])
-        pairs = positives * (below[1:] - below[:-1])
-        wins = np.divide(
-            won - positives * below[:-1], pairs, 1.0 * (positives == 0), where=pairs > 0
+        windows, count = table.tp.shape[:-1], len(table.scores)
+        if not count:
+            return cls(np.zeros((*windows, _BINS - 1)), np.ones((*windows, _BINS)))
+        tp, positives, below, beaten = map(
+            np.atleast_2d, (table.tp, table.positives, table.below, table.beaten)
         )
-        return cls(table.scores.take(rows), wins)
+        each = np.arange(len(tp))[:, None]
+        # The ROC curve through the rows at some levels is fine enough to place the edges.
+        levels = count - 1 - np.array([own[::-1].searchsorted(own[0] * _LEVELS) for own in tp])
+        passed = np.diff(tp[each, levels] - positives[each, levels], prepend=tp[:, :1])
+        running = np.sqrt(np.abs(passed * np.diff(beaten[each, levels], prepend=0))).cumsum(axis=1)
+        short = running[:, None] < running[:, -1:, None] * _EVEN_BINS[:, None]
+        rows = levels[each, short.sum(axis=-1)]
+
+        firsts = np.column_stack([0 * each, rows])
+        in_bins = -np.diff(tp[each, firsts], append=0)
+        won = np.add.reduceat((positives * beaten).ravel(), (firsts + each * count).ravel())
+        under = np.column_stack([0 * each, below[each, rows], np.ravel(table.negatives)])
+        pairs = in_bins * np.diff(under)
+        own = won.reshape(-1, _BINS) - in_bins * under[:, :-1]
+        wins = np.divide(own, pairs, 1.0 * (in_bins == 0), where=pairs > 0)
+        return cls(table.scores.take(rows).reshape(*windows, -1), wins.reshape(*windows, -1))
 
 
-def scored_classes(stats: SufficientStats) -> list[int]:
+def scored_classes(stats: WindowStats) -> list[int]:
     """Those whose scores give the AUCs."""
     return [stats.positive or 0] if stats.sample.has_binary_score else list(range(stats.classes))
 
 
 class PartCounts(Struct, frozen=True):
-    """Counts that add up, with a row for each part."""
+    """Counts that add up, with a row for each part. A stack has its windows on a second axis."""
 
     margins: Floats  # [part, TP or actual or predicted, class]
     bins: Floats  # [part, ranked class, negatives or positives, bin]
-    wins: Floats | float = 0.5  # [ranked class, bin], as in `ScoreBins`
+    wins: PerWindow = 0.5  # [ranked class, bin], as in `ScoreBins`
 
     @classmethod
     def of_sample(cls, sample: Sample, part: Array, ranked: dict[int, ScoreBins]) -> "PartCounts":
@@ -139,6 +159,14 @@ class PartCounts(Struct, frozen=True):
         return cls(margins, bins, np.array([own.wins for own in ranked.values()]))
 
     @classmethod
+    def unranked(cls, margins: Floats, ranked: int) -> "PartCounts":
+        """With room for so many classes' bins."""
+        rows = margins.shape[:-2]
+        return cls(
+            margins, np.zeros((*rows, ranked, 2, _BINS)), np.zeros((*rows[1:], ranked, _BINS))
+        )
+
+    @classmethod
     def of_binned(cls, counts: BinnedCounts) -> "PartCounts":
         return cls(np.stack(counts.margins, axis=1), counts.bins)
 
@@ -152,11 +180,12 @@ class PartCounts(Struct, frozen=True):
     def auc(self) -> Floats:
         return binned_auc(self.bins, self.wins)
 
-    def stats(self, ranked: Sequence[int], window: SufficientStats) -> StackedStats:
+    def stats(self, ranked: Sequence[int], window: WindowStats) -> StackedStats:
         """Of each row, for metrics as `window` has them."""
-        support, auc = self.margins[:, 1], np.full(self.margins[:, 1].shape, np.nan)
+        support = self.margins[..., 1, :]
+        auc = np.full(support.shape, np.nan)
         if ranked:
-            auc[:, slice(None) if window.sample.has_binary_score else ranked] = self.auc()
+            auc[..., slice(None) if window.sample.has_binary_score else ranked] = self.auc()
         counts = Margins(self.margins, self.margins)
         exact, unscored = np.zeros(len(auc)), np.zeros(len(auc), int)
         return StackedStats(window.positive, counts, support, auc, exact, support, unscored)
@@ -182,13 +211,24 @@ class CountedParts(NamedTuple):
     counts: PartCounts
     events: Array  # in each part
     ranked: list[int]
+    is_cut: PerWindow = True  # a window of a stack may have no parts to speak of
+
+    @classmethod
+    def stack(cls, windows: Sequence["CountedParts"]) -> "CountedParts":
+        """With the first ranked class of each alone."""
+        margins = np.stack([each.counts.margins for each in windows], axis=1)
+        counts = PartCounts.unranked(margins, 1)
+        for place, (own, _, ranked, _) in enumerate(windows):
+            if ranked:
+                counts.bins[:, place, 0], counts.wins[place, 0] = own.bins[:, 0], own.wins[0]
+        return cls(counts, np.array([each.events for each in windows]), [0])
 
     def fluctuations(
-        self, window: SufficientStats, values: Callable[[StackedStats], Floats]
+        self, window: WindowStats, values: Callable[[StackedStats], Floats]
     ) -> Fluctuations:
         """Of `values`, which has a row for each window of a stack."""
         errors = self.counts.errors(lambda counts: values(counts.stats(self.ranked, window)))
-        return Fluctuations.of(errors, self.events)
+        return Fluctuations.of(errors * np.asarray(self.is_cut)[..., None], self.events)
 
 
 class PartedScores:
@@ -229,21 +269,18 @@ class PartedScores:
         return counts
 
 
-def tested_in_segments(windows: Sequence[CountedParts]) -> Fluctuations:
-    """Of what `segment_tests` tests, for many windows at once: by test, then by window. That is
-    the AUC of two classes, and the accuracy at the window's own class mix."""
-    margins = np.stack([each.counts.margins for each in windows], axis=1)
+def tested_in_segments(windows: CountedParts) -> Fluctuations:
+    """Of what `segment_tests` tests, for a stack of windows: by test, then by window. That is the
+    AUC of two classes, and the accuracy at the window's own class mix."""
+    margins = windows.counts.margins
     if margins.shape[-1] > FEW_CLASSES:
         margins = margins.sum(axis=-1, keepdims=True)
-    bins, wins = np.zeros((PARTS, len(windows), 2, _BINS)), np.zeros((len(windows), _BINS))
-    for place, each in enumerate(windows):
-        if each.ranked:
-            bins[:, place], wins[place] = each.counts.bins[:, 0], np.asarray(each.counts.wins)[0]
+    first = windows.counts if windows.ranked else PartCounts.unranked(margins, 1)
+    bins, wins = first.bins[:, :, 0], first.wins[:, 0]
 
     def values(counts: PartCounts) -> Floats:
         tp, actual = counts.margins[:, :, 0], counts.margins[:, :, 1]
         right = (ratio(tp, actual, 0.0) * actual[0]).sum(axis=-1)
         return np.stack([counts.auc(), ratio(right, actual[0].sum(axis=-1))], axis=-1)
 
-    events = np.array([each.events for each in windows])
-    return Fluctuations.of(PartCounts(margins, bins, wins).errors(values), events)
+    return Fluctuations.of(PartCounts(margins, bins, wins).errors(values), windows.events)

@@ -176,7 +176,7 @@ class Sample(Struct, frozen=True, dict=True):
         """For a caller that needs nothing else of the class's scores."""
         if self.weight is None and (column := self.column(code)).min(initial=0) >= 0:
             return ranking.roc_auc_in_one_sort(column, self.label == code)
-        return ranking.roc_auc(ScoreTable.of(*self.split(code)))
+        return float(ranking.roc_auc(ScoreTable.of(*self.split(code))))
 
     def named_classes(self) -> int:
         """How many classes some event has a score for."""
@@ -209,9 +209,9 @@ class Sample(Struct, frozen=True, dict=True):
         if self.scores is None or self.score_type == "raw":
             return None
         total: Calibration | None = None
-        positive = self.positive if self.classes == 2 else None
+        positive = self.calibrated_class
         for label, scores, weight in self._pieces():
-            sums = Calibration.of(label, self._chances(scores), weight, positive, self.classes)
+            sums = Calibration.of(label, self.chances(scores), weight, positive, self.classes)
             if sums is None:
                 return None
             total = sums if total is None else total + sums
@@ -228,7 +228,13 @@ class Sample(Struct, frozen=True, dict=True):
                 label, scores = scores.narrowed(label)
             yield label, scores, None if self.weight is None else self.weight[rows]
 
-    def _chances(self, scores: Floats) -> Floats:
+    @property
+    def calibrated_class(self) -> int | None:
+        """The one whose probability is the confidence. For None, that is the highest."""
+        return self.positive if self.classes == 2 else None
+
+    def chances(self, scores: Floats) -> Floats:
+        """Some of its scores as probabilities, a row a class."""
         is_logit = self.score_type == "logit"
         if self.has_binary_score:
             other = -scores if is_logit else 1 - scores

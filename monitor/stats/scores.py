@@ -1,17 +1,17 @@
 """Scores in order, and the table that sets one class's scores against the others'."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from monitor.arrays import Array, Floats, Ints, constant, run_starts
+from monitor.arrays import Array, Floats, Ints, PerWindow, constant, run_starts
 from monitor.lazy import cached_property
 
 LEFT_OUT = -np.inf  # the score of a class that a row does not name: below all that it does
 
-_PIECE = 1 << 14  # rows
+_PIECE, _SUMMED = 1 << 14, 1 << 16  # rows, and counts of a table
 
 
 class Scores(Struct, frozen=True, dict=True):
@@ -98,66 +98,82 @@ class Scores(Struct, frozen=True, dict=True):
         return places if self.weights is None else self._cumulative.take(places)
 
 
-class ScoreTable(Struct, frozen=True, dict=True):
+class ScoreTable(Struct, frozen=True):
     """One row for each distinct score of a positive, ascending.
 
     A curve turns only at such scores, so the negatives between two of them need no rows of their
     own: all classes' tables together have no more rows than the window has events.
+
+    The windows of a stack share their rows, and all but `scores` has a leading axis for them. A
+    window has 0 `positives` in a row that only others need.
     """
 
     scores: Floats
     positives: Floats  # the weight of the positives at the score
+    tp: Floats  # the weight of the positives at it or above
     below: Floats  # the weight of the negatives below it
     tied: Floats  # the weight of the negatives at it
-    negatives: float  # the weight of all negatives
-    lowest: float  # the lowest score of all
+    support: PerWindow  # the weight of all positives
+    negatives: PerWindow  # the weight of all negatives
+    lowest: PerWindow  # the lowest score of all
 
     @classmethod
     def of(cls, positives: Scores, negatives: Scores) -> "ScoreTable":
         scores, weights = positives.distinct()
         below, tied = negatives.below_and_at(scores)
+        tp = _from_the_top(weights)
+        support = float(tp[0]) if len(tp) else 0.0
         lowest = min([*positives.values[:1], *negatives.values[:1]], default=np.nan)
-        return cls(scores, weights, below, tied, negatives.total, float(lowest))
+        return cls(scores, weights, tp, below, tied, support, negatives.total, float(lowest))
 
-    @cached_property
-    def support(self) -> float:
-        """The weight of all positives."""
-        return float(self.positives.sum())
+    @classmethod
+    def empty(cls) -> "ScoreTable":
+        return cls.of(nothing := Scores(np.empty(0)), nothing)
 
     @property
-    def has_both(self) -> bool:
-        return self.support > 0 and self.negatives > 0
+    def has_both(self) -> PerWindow:
+        return (self.support > 0) & (self.negatives > 0)
 
-    def true_positives(self) -> Floats:
-        """With each row's score as the threshold."""
-        return _from_the_top(self.positives)
+    @property
+    def has_ties(self) -> bool:
+        """False if it is known without a look that `tied` is all 0."""
+        return self.tied.strides[-1] != 0
 
-    def false_positives(self) -> Floats:
-        return self.negatives - self.below
+    @property
+    def fp(self) -> Floats:
+        """The weight of the negatives at each row's score or above."""
+        return np.asarray(np.asarray(self.negatives)[..., None] - self.below)
 
-    def pieces(self) -> Iterator["TableChunk"]:
-        """From the highest scores down. Work on a piece stays in the cache, and takes no memory
-        to speak of."""
-        above = 0.0
-        for stop in range(len(self.scores), 0, -_PIECE):
-            rows = slice(max(stop - _PIECE, 0), stop)
-            positives, below = self.positives[rows], self.below[rows]
-            tp = _from_the_top(positives) + above
-            yield TableChunk(
-                self.scores[rows], positives, below, self.tied[rows], tp, self.negatives - below
-            )
-            above = tp[0]
+    @property
+    def beaten(self) -> Floats:
+        """The weight of the negatives that each row's score beats. A tie counts half."""
+        return self.below + self.tied / 2 if self.has_ties else self.below
+
+    def at(self, rows: slice | Ints) -> "ScoreTable":
+        """Some rows, with the totals of all."""
+        columns = self.scores, self.positives, self.tp, self.below, self.tied
+        taken = (
+            each[..., rows] if isinstance(rows, slice) else _take(each, rows) for each in columns
+        )
+        return ScoreTable(*taken, self.support, self.negatives, self.lowest)  # type: ignore[call-arg]
+
+    def window(self, place: int) -> "ScoreTable":
+        """One of a stack."""
+        return ScoreTable(self.scores, *(each[place] for each in astuple(self)[1:]))
+
+    def pieces(self) -> Iterator["ScoreTable"]:
+        """Work on a piece stays in the cache, and takes no memory to speak of."""
+        if self.tp.size <= _SUMMED:
+            return iter([self])
+        length = max(_SUMMED // len(self.tp), _PIECE // 4) if self.tp.ndim > 1 else _SUMMED
+        return (self.at(slice(row, row + length)) for row in range(0, len(self.scores), length))
 
 
-class TableChunk(NamedTuple):
-    """Some rows of a table, with the true and false positives of each as the threshold."""
-
-    scores: Floats
-    positives: Floats
-    below: Floats
-    tied: Floats
-    tp: Floats
-    fp: Floats
+def _take(column: Floats, rows: Ints) -> Floats:
+    """`take` would first copy all of a column that is not contiguous."""
+    if column.strides[-1] == 0:
+        return np.broadcast_to(column[..., :1], (*column.shape[:-1], len(rows)))
+    return column.take(rows, axis=-1) if column.flags.c_contiguous else column[..., rows]
 
 
 def _from_the_top(weights: Floats) -> Floats:

@@ -1,194 +1,275 @@
-"""Confusion matrices and AUCs of many windows on one stream, without starting anew for each.
+"""The statistics of many windows on one stream, without starting anew for each."""
 
-A matrix is a difference of two running sums. An AUC is U / (P N), where U, the weight of the pairs
-that the positive wins (Mann and Whitney, 1947), changes with each event that enters or leaves: by
-its weight times that of the negatives below it, or for a negative, of the positives above it.
-"""
-
-from itertools import pairwise
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Array, Floats, Ints, ratio
-from monitor.stats import ranking
+from monitor.arrays import Array, Bools, Floats, Ints, PerWindow
+from monitor.lazy import cached_property
+from monitor.stats import ranking, sliding_tables
+from monitor.stats.calibration import BINS, Calibration, Terms
+from monitor.stats.catalog import Selection
 from monitor.stats.confusion import Confusion
+from monitor.stats.dependence import PARTS
+from monitor.stats.order import Placed, ScoreOrder
+from monitor.stats.pairs import Pairs
+from monitor.stats.parts import CountedParts, PartCounts, ScoreBins, cut_in_order, scored_classes
+from monitor.stats.ranking import Summary
+from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
-from monitor.stats.scores import LEFT_OUT, Scores, ScoreTable
-from monitor.stats.sufficient import StackedStats, has_enough_scores
+from monitor.stats.scores import ScoreTable
+from monitor.stats.sliding_auc import class_aucs
+from monitor.stats.spans import Spans
+from monitor.stats.sufficient import StackedStats, WindowStats, has_enough_scores
+from monitor.stats.top_k import TopK, hits
 from monitor.threads import in_threads
 
-_BLOCK = 1 << 14  # events that enter or leave before the window is sorted again
-# What each of these costs, in events that could be sorted meanwhile.
-_AN_UPDATE, _A_RUN, _A_WINDOW = 16, 60_000, 5000
-_THREADED = 1 << 13  # events
-# A difference of sums of weights is trusted while it is at least this share of them.
-_TRUSTED = 1e-6
+_MOST_SCORES = 1 << 22  # of a window whose tables are carried; that takes some 100 bytes each
+_MOST_WINDOWS, _MOST_WITH_TABLES = 1 << 15, 1 << 11
+_THREADED = 1 << 14  # events
+
+_OF_CLASSES = (
+    ranking.roc_auc,
+    ranking.placement_variances,
+    ranking.average_precision,
+    ranking.ks,
+    ranking.best_mcc,
+    ranking.best_f1,
+)
+_OF_POOLED = (ranking.roc_auc, ranking.average_precision)
+
+# Something that is known of each window of a stack, and what it is known as.
+_Found = Iterator[tuple[Any, Array]]
 
 
-def slide(sample: Sample, starts: Ints, stops: Ints, with_auc: bool) -> StackedStats:
-    """For the windows `sample[start:stop]`. Neither `starts` nor `stops` ever falls."""
-    sample, starts, stops = sample[starts[0] : stops[-1]], starts - starts[0], stops - starts[0]
-    cells = _cells(sample, starts, stops)
-    support = scored_support = cells.sum(axis=-1)
-    auc, unscored = np.full(support.shape, np.nan), np.zeros_like(starts)
-    firsts, ends = starts, stops
-    if sample.is_scored is not None:
-        before = np.append(0, sample.is_scored.cumsum())
-        firsts, ends = before.take(starts), before.take(stops)
-        unscored = (stops - starts) - (ends - firsts)
-    if with_auc and (enough := has_enough_scores(unscored, stops - starts)).any():
-        scored = sample.scored()
-        if sample.is_scored is not None:
-            scored_support = _cells(scored, firsts, ends).sum(axis=-1)
-        if scored.scores is not None:
-            auc[enough] = _class_aucs(scored, firsts[enough], ends[enough], scored_support[enough])
-    counts, exact = Confusion(cells[..., 1:], cells[..., 1:]), np.zeros(len(starts))
-    return StackedStats(sample.positive, counts, support, auc, exact, scored_support, unscored)
+def can_slide(sample: Sample, selection: Selection, largest: int) -> bool:
+    """Whether `SlidingStats` have all that the selection needs, for windows of this size."""
+    if selection.is_stackable:
+        return True
+    scored = sample.scored()
+    if not selection.slides or (scored.scores is not None and scored.has_gaps):
+        return False
+    # Counts can be taken away again without a trace, and weights cannot.
+    is_small = sample.classes <= FEW_CLASSES and largest * sample.classes <= _MOST_SCORES
+    return not selection.needs_tables or (sample.weight is None and is_small)
 
 
-def _class_aucs(sample: Sample, starts: Ints, stops: Ints, support: Array) -> Floats:
-    """Every event has a score."""
-    auc = np.empty(support.shape)
-    codes = [sample.positive or 0] if sample.has_binary_score else range(sample.classes)
-    tasks = [(code, rows) for rows in _blocks(starts, stops) for code in codes]
-
-    def work(task: tuple[int, slice]) -> Floats:
-        code, rows = task
-        return _aucs(sample, code, starts[rows], stops[rows], support[rows])
-
-    worthwhile = len(tasks) > 1 and max(stops[r][-1] - starts[r][0] for _, r in tasks) > _THREADED
-    for (code, rows), values in zip(tasks, in_threads(work, tasks, worthwhile), strict=True):
-        auc[rows, slice(None) if sample.has_binary_score else [code]] = values[:, None]
-    for code in codes if sample.has_gaps else ():
-        naming = np.flatnonzero(sample.column(code) > LEFT_OUT)
-        auc[naming.searchsorted(starts) == naming.searchsorted(stops), code] = np.nan
-    return auc
+def most_windows(classes: int, selection: Selection) -> int:
+    most = _MOST_WITH_TABLES // classes if selection.needs_tables else _MOST_WINDOWS
+    return min(StackedStats.most_windows(classes), most)
 
 
-def _cells(sample: Sample, starts: Ints, stops: Ints) -> Array:
-    """Each window's confusion matrix, with a first column for events that have no prediction."""
-    edges, places = np.unique(np.concatenate([starts, stops]), return_inverse=True)
-    size = sample.classes * (sample.classes + 1)
-    cells = (np.arange(1, len(edges)) * size).repeat(np.diff(edges)) + sample.cells()
+class SlidingStats(WindowStats):
+    """Of the windows `sample[start:stop]`, on a leading axis. Their starts and stops never fall."""
 
-    def window_sums(weight: Floats | None) -> tuple[Array, Array]:
-        running = np.bincount(cells, weight, len(edges) * size).reshape(-1, size).cumsum(axis=0)
-        before, after = running[places[: len(starts)]], running[places[len(starts) :]]
-        return after - before, after
+    sample: Sample
+    scored: Sample
 
-    sums, running = window_sums(sample.weight)
-    if sample.weight is not None:
-        doubtful = (sums < _TRUSTED * running) & (window_sums(None)[0] > 0)
-        for row in np.flatnonzero(doubtful.any(axis=1)).tolist():
-            own = sample[starts[row] : stops[row]]
-            sums[row] = np.bincount(own.cells(), own.weight, size)
-    return sums.reshape(len(starts), sample.classes, -1)
+    def __init__(self, sample: Sample, starts: Ints, stops: Ints, selection: Selection) -> None:
+        self.sample = sample = sample[starts[0] : stops[-1]]
+        self.classes, self.positive = sample.classes, sample.positive
+        self._windows = Spans(starts - starts[0], stops - starts[0], sample.events)
+        self._selection = selection
+        self.error_bound = np.zeros(len(starts))
+        cells = _matrices(sample, self._windows)
+        self.confusion = Confusion(cells[..., 1:], cells[..., 1:])
+        self.support = self.scored_support = cells.sum(axis=-1)
+
+        self.scored = sample.scored()
+        self._of_scored = self._among_scored(self._windows)
+        self.unscored = (stops - starts) - (self._of_scored.stops - self._of_scored.starts)
+        self._is_ranked = has_enough_scores(self.unscored, stops - starts) & (
+            self.scored.events > 0
+        )
+        if 0 < self.scored.events < sample.events:
+            self.scored_support = _matrices(self.scored, self._of_scored).sum(axis=-1)
+        self.scored_squares = self.scored_support
+
+    def _among_scored(self, spans: Spans) -> Spans:
+        if self.sample.is_scored is None:
+            return spans
+        before = np.append(0, self.sample.is_scored.cumsum())
+        return Spans(before[spans.starts], before[spans.stops], self.scored.events)
+
+    def _where_ranked(self, values: Floats) -> Floats:
+        return np.where(self._is_ranked, values.T, np.nan).T
+
+    @cached_property
+    def auc(self) -> Floats:
+        if self._selection.needs_tables:
+            return self.by_class(ranking.roc_auc)
+        auc, rows, windows = np.full(self.support.shape, np.nan), self._is_ranked, self._of_scored
+        if rows.any():
+            ends = windows.starts[rows], windows.stops[rows]
+            auc[rows] = class_aucs(self.scored, *ends, self.scored_support[rows])
+        return auc
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        scored, windows = self.scored, self._of_scored
+        if not isinstance(scored.scores, np.ndarray) or scored.score_type == "raw":
+            return None
+        chances = scored.chances(scored.scores)
+        terms = Terms.of(scored.label, chances, scored.weight, scored.calibrated_class)
+        weights, confidences = (
+            windows.counts(terms.cells, 2 * BINS, each)
+            for each in (scored.weight, terms.confidence)
+        )
+        sums = Calibration.of_cells(
+            windows.totals(terms.losses), windows.totals(terms.errors), weights, confidences
+        )
+        is_partial = np.logical_or(*terms.over_and_short(self.classes))
+        is_whole = windows.counts(is_partial, 2)[:, 1] == 0
+        sums.bins[:, ~(is_whole & self._is_ranked)] = np.nan
+        return sums
+
+    @cached_property
+    def top_k(self) -> TopK | None:
+        if not isinstance(scores := self.scored.scores, np.ndarray) or scores.ndim == 1:
+            return None
+        shares, weight = hits(self.scored.label, scores), self.scored.weight
+        sums = map(self._of_scored.totals, shares if weight is None else shares * weight)
+        return TopK(self.classes, self.classes, np.array(list(map(self._where_ranked, sums))))
+
+    def of_class(self, summary: Summary, code: int) -> Floats:
+        return self._summary(summary, lambda: self._of_classes[summary, code])
+
+    def pooled(self, summary: Summary) -> Floats:
+        return self._summary(summary, lambda: self._of_pooled[summary])
+
+    def of_confidence(self, summary: Summary) -> Floats:
+        def of_run(sample: Sample, windows: Spans) -> _Found:
+            assert isinstance(sample.scores, np.ndarray)
+            problem = sample.scores.max(axis=0), sample.predicted == sample.label
+            return ((summary, summary(table)) for table in _tables(*problem, windows))
+
+        return self._summary(summary, lambda: self._by_run(of_run)[summary])
+
+    def _summary(self, summary: Summary, found: Callable[[], Floats]) -> Floats:
+        if not self._is_ranked.any():
+            return np.array([summary(ScoreTable.empty())] * len(self.support))
+        return self._where_ranked(found())
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        if not (self._is_ranked.any() and self.scored.has_columns):
+            return Pairs.of_rest(self.auc, self.auc_bounds.se, self.scored_support)
+        auc, shared = (self._where_ranked(self._of_classes[key]) for key in ("pairs", "shared"))
+        return Pairs(auc, self.scored_support, shared)
+
+    @cached_property
+    def _of_classes(self) -> dict[Any, Floats]:
+        return self._by_run(self._classes_of_run)
+
+    def _classes_of_run(self, sample: Sample, windows: Spans) -> _Found:
+        columns, placed, order = dict[int, Floats](), dict[int, Placed](), None
+        for code in sorted(range(self.classes), key=self.is_mirrored):
+            if order and self.is_mirrored(code):
+                columns[code], order = -sample.column(code), order.mirrored()
+            else:
+                columns[code], order = sample.column(code), ScoreOrder.of(sample.column(code))
+            placed[code] = order.placed(sample.label == code)
+        at_once = sliding_tables.windows_at_once(sum(len(each.scores) for each in placed.values()))
+        each_class = (
+            sliding_tables.tables(columns[c], placed[c], sample.label == c, windows, at_once)
+            for c in range(self.classes)
+        )
+        spans = map(slice, windows.starts.tolist(), windows.stops.tolist())
+        for tables in zip(*each_class, strict=True):
+            for code, table in enumerate(tables):
+                for summary in _OF_CLASSES:
+                    if not (self.is_mirrored(code) and summary in ranking.MIRRORED):
+                        yield (summary, code), summary(table)
+                if not self.is_mirrored(code):
+                    bins = ScoreBins.of(table)
+                    yield from ((("edges", code), bins.edges), (("wins", code), bins.wins))
+            for place in range(len(tables[0].support) if sample.has_columns else 0):
+                rows, own = next(spans), [table.window(place) for table in tables]
+                pairs = Pairs.of(sample[rows], own, [placed[c].slots[rows] for c in sorted(placed)])
+                yield from (
+                    ("pairs", pairs.auc[None]),
+                    ("shared", np.array([pairs.shared_variance])),
+                )
+
+    @cached_property
+    def _of_pooled(self) -> dict[Any, Floats]:
+        def of_run(sample: Sample, windows: Spans) -> _Found:
+            scores = np.empty((sample.events, self.classes))
+            for code in range(self.classes):
+                column = sample.column(code)
+                scores[:, code] = self.offsets[code] - column if self.is_mirrored(code) else column
+            is_own = np.zeros(scores.size, dtype=bool)
+            is_own[np.arange(0, scores.size, self.classes) + sample.label] = True
+            windows = Spans(
+                windows.starts * self.classes, windows.stops * self.classes, scores.size
+            )
+            for table in _tables(scores.ravel(), is_own, windows):
+                yield from ((summary, summary(table)) for summary in _OF_POOLED)
+
+        return self._by_run(of_run)
+
+    def _by_run(self, of_run: Callable[[Sample, Spans], _Found]) -> dict[Any, Floats]:
+        """A table is let go as soon as it is summarized, so all summaries are taken together."""
+        starts, stops = self._of_scored.starts, self._of_scored.stops
+
+        def work(run: slice) -> list[tuple[Any, Array]]:
+            first, sample = starts[run][0], self.scored[starts[run][0] : stops[run][-1]]
+            return list(
+                of_run(sample, Spans(starts[run] - first, stops[run] - first, sample.events))
+            )
+
+        found, runs = defaultdict(list), sliding_tables.runs(starts, stops)
+        for own in in_threads(work, runs, len(runs) > 1 and (stops - starts).max() > _THREADED):
+            for key, values in own:
+                found[key].append(values)
+        return {key: np.concatenate(each) for key, each in found.items()}
+
+    def parts(self, times: Ints, with_auc: bool) -> CountedParts:
+        """`times` are those of the sample's events, in order."""
+        limits, is_cut = cut_in_order(times, self._windows.starts, self._windows.stops)
+        parts = Spans(limits.T[:-1], limits.T[1:], len(times))
+        cells = _matrices(self.sample, parts)[..., 1:]
+        margins = np.stack(Confusion(cells, cells).margins, axis=-2, dtype=np.float64)
+        ranked = scored_classes(self) if with_auc and self._is_ranked.any() else []
+        counts = PartCounts.unranked(margins, len(ranked))
+        scored = self._among_scored(parts)
+        for place, code in enumerate(ranked):
+            edges, counts.wins[:, place] = (
+                self._of_classes[key, code] for key in ("edges", "wins")
+            )
+            counts.bins[:, :, place] = _binned(self.scored, code, scored, edges)
+        return CountedParts(counts, np.where(is_cut[:, None], np.diff(limits), 1), ranked, is_cut)
 
 
-def _blocks(starts: Ints, stops: Ints) -> list[slice]:
-    """Runs of windows that are worked out from the first of the run."""
-    size = int((stops - starts).max())
-    moved = starts + stops
-    updating = (moved[-1] - moved[0]) * _AN_UPDATE + _A_RUN
-    if updating > (size + _A_WINDOW) * (len(starts) - 1):
-        firsts = list(range(len(starts)))  # with steps this long, sorting anew is quicker
-    else:
-        firsts = np.unique(moved // max(2 * _BLOCK, size // 2), return_index=True)[1].tolist()
-    return [slice(*ends) for ends in pairwise([*firsts, len(starts)])]
+def _matrices(sample: Sample, spans: Spans) -> Array:
+    """The confusion matrices, with a first column for events that have no prediction."""
+    cells = spans.counts(sample.cells(), sample.classes * (sample.classes + 1), sample.weight)
+    return cells.reshape(*spans.starts.shape, sample.classes, -1)
 
 
-def _aucs(sample: Sample, code: int, starts: Ints, stops: Ints, support: Array) -> Floats:
-    def anew(row: int) -> float:
-        return sample[starts[row] : stops[row]].roc_auc(code)
-
-    if len(starts) == 1:
-        return np.array([anew(0)])
-    pairs = support[:, code] * np.delete(support, code, axis=1).sum(axis=1, dtype=np.float64)
-    won, scale = _pairs_won(sample, code, starts, stops)
-    aucs = ratio(won, pairs).clip(0, 1)
-    if sample.weight is not None:
-        for row in np.flatnonzero((pairs > 0) & (pairs < _TRUSTED * scale)).tolist():
-            aucs[row] = anew(row)
-    return aucs
+def _tables(scores: Floats, is_positive: Bools, windows: Spans) -> Iterator[ScoreTable]:
+    placed = ScoreOrder.of(scores).placed(is_positive)
+    at_once = sliding_tables.windows_at_once(len(placed.scores))
+    return sliding_tables.tables(scores, placed, is_positive, windows, at_once)
 
 
-class _Updates(NamedTuple):
-    """Events that enter a window, or with a negative weight leave it, in order of score."""
+def _binned(sample: Sample, code: int, parts: Spans, edges: Floats) -> Array:
+    """[part, window, negatives or positives, bin], where each window has its own `edges`.
 
-    scores: Floats
-    steps: Ints
-    weights: Floats
-
-    def totals(self, count: int, times: Floats | float = 1.0) -> Floats:
-        """Up to each step."""
-        return np.bincount(self.steps, self.weights * times, count).cumsum()
-
-
-def _pairs_won(sample: Sample, code: int, starts: Ints, stops: Ints) -> tuple[Floats, float]:
-    """The weight of the pairs that the positive wins in each window, and of all pairs handled."""
-    count = len(starts)
-    positives, negatives = sample[starts[0] : stops[0]].split(code)
-    own, rest = _updates(sample, code, starts, stops)
-    # A pair is credited at the later of its two updates. Within one step, negatives go first.
-    beaten = _below(negatives, rest, own.scores, own.steps + 1, count)
-    present = positives.total + np.append(0.0, own.totals(count))
-    above = present.take(rest.steps) - _below(positives, own, rest.scores, rest.steps, count)
-    won = ranking.pairs_won(ScoreTable.of(positives, negatives))
-    scale = (positives.total + abs(own.weights).sum()) * (negatives.total + abs(rest.weights).sum())
-    return won + own.totals(count, beaten) + rest.totals(count, above), float(scale)
-
-
-def _updates(sample: Sample, code: int, starts: Ints, stops: Ints) -> tuple[_Updates, _Updates]:
-    """Of the positives, and of the negatives."""
-    events = np.append(np.arange(stops[0], stops[-1]), np.arange(starts[0], starts[-1]))
-    later = np.arange(1, len(starts), dtype=np.int32)
-    steps = np.concatenate([later.repeat(np.diff(stops)), later.repeat(np.diff(starts))])
-    weights: Floats = np.ones(len(events)) if sample.weight is None else sample.weight.take(events)
-    weights[stops[-1] - stops[0] :] *= -1
-    scores = sample.column(code).take(events)
-    order = scores.argsort()
-    is_positive = (sample.label.take(events) == code).take(order)
-    own, rest = (
-        _Updates(scores.take(rows), steps.take(rows), weights.take(rows))
-        for rows in (order.compress(is_positive), order.compress(~is_positive))
-    )
-    return own, rest
-
-
-def _below(first: Scores, updates: _Updates, scores: Floats, limits: Ints, count: int) -> Floats:
-    """For each score, the weight below it once the updates before its limit are made. Equal
-    scores count half."""
-    below, at = first.below_and_at(scores)
-    places, tied, tie_ends = Scores(updates.scores).places(scores)
-    found = _weight_before(
-        updates,
-        np.concatenate([places, tie_ends, np.zeros(count + 1, dtype=np.intp)]),
-        np.concatenate([limits, limits[tied], np.arange(count + 1, dtype=limits.dtype)]),
-    )
-    moved, with_ties, offsets = np.split(found, [len(places), len(places) + len(tied)])
-    moved[tied] = (moved[tied] + with_ties) / 2
-    return np.asarray(below + at / 2 + moved - offsets.take(limits))
-
-
-def _weight_before(updates: _Updates, places: Ints, limits: Ints) -> Floats:
-    """For each query, the weight of the first `place` updates whose step is under `limit`, plus
-    a constant that depends on the limit alone.
-
-    This is a wavelet matrix (Claude and Navarro, 2012): the updates are split by one bit of their
-    step at a time, and all queries follow their own limit's bits through the splits together.
+    Some windows at a time are counted by all their edges together. The more they are, the more
+    seldom an event is looked at, but their counts grow with the square of them.
     """
-    steps, weights = updates.steps, updates.weights
-    found = np.zeros(len(places))
-    lows_before, sums = np.zeros(len(steps) + 1, dtype=np.intp), np.zeros(len(steps) + 1)
-    for bit in reversed(range(int(limits.max()).bit_length())):
-        is_low = steps & (1 << bit) == 0
-        lows = np.flatnonzero(is_low)
-        order = np.concatenate([lows, np.flatnonzero(~is_low)])
-        steps, weights = steps.take(order), weights.take(order)
-        np.cumsum(is_low, out=lows_before[1:])
-        np.cumsum(weights[: len(lows)], out=sums[1 : len(lows) + 1])
-        passed, is_high = lows_before.take(places), (limits >> bit) & 1
-        found += sums.take(passed * is_high)
-        places = passed + is_high * (places - 2 * passed + len(lows))
-    return found
+    sizes: PerWindow = parts.stops[-1] - parts.starts[0]
+    at_once, found = max(int(np.sqrt(sizes.mean() / 80)), 16), []
+    for first in range(0, len(edges), at_once):
+        some = slice(first, first + at_once)
+        starts, stops, every = parts.starts[:, some], parts.stops[:, some], np.unique(edges[some])
+        own, size = sample[starts[0, 0] : stops[-1, -1]], len(every) + 1
+        cells = every.searchsorted(own.column(code), "right") + size * (own.label == code)
+        limits = np.pad(every.searchsorted(edges[some], "right"), [(0, 0), (1, 0)])
+        limits = np.column_stack([limits, limits + size, np.full(len(limits), 2 * size)])
+        spans = Spans(starts - starts[0, 0], stops - starts[0, 0], own.events)
+        found.append(spans.counts_between(cells, 2 * size, limits))
+    return np.concatenate(found, axis=1).reshape(PARTS, len(edges), 2, -1)

@@ -1,18 +1,21 @@
 """What the metrics of one window are computed from. Each part is made when first asked for."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Bools, Floats, Ints
+from monitor.arrays import Bools, Floats, Ints, PerWindow
 from monitor.lazy import cached_property
 from monitor.stats import intervals, ranking
 from monitor.stats.calibration import Calibration
-from monitor.stats.confusion import Confusion
+from monitor.stats.confusion import Confusion, rest
 from monitor.stats.intervals import Bounds
 from monitor.stats.pairs import Pairs
+from monitor.stats.ranking import Summary
 from monitor.stats.sample import Sample
 from monitor.stats.scores import Scores, ScoreTable
 from monitor.stats.sketch import Sketch
@@ -21,13 +24,17 @@ from monitor.stats.top_k import TopK
 T = TypeVar("T")
 
 _CELLS = 1 << 20
-_NO_SCORES = Scores(np.empty(0))
-_NO_TABLE = ScoreTable.of(_NO_SCORES, _NO_SCORES)
+_NO_TABLE = ScoreTable.empty()
 
 
 def has_enough_scores(unscored: int | Ints, events: int | Ints) -> Any:
     """Past a tenth of a window without a score, the rest is too likely a biased sample."""
     return unscored * 10 <= events
+
+
+@cache
+def _of_nothing(summary: Summary) -> PerWindow:
+    return summary(_NO_TABLE)
 
 
 class _Memoizing:
@@ -74,12 +81,75 @@ class StackedStats(Struct, _Memoizing, dict=True):
             for stats in windows
         ]
         positives, *columns = zip(*parts, strict=True)
-        matrices, *rest = map(np.array, columns)
-        return cls(positives[0], Confusion(matrices, matrices), *rest)
+        matrices, *others = map(np.array, columns)
+        return cls(positives[0], Confusion(matrices, matrices), *others)
 
 
-class SufficientStats(_Memoizing):
-    """One window, with classes numbered in the order that results list them."""
+class WindowStats(_Memoizing, ABC):
+    """All that the catalog's metrics ask for: of one window, or on a leading axis of several.
+    Classes are numbered in the order that results list them."""
+
+    sample: Sample | Sketch
+    classes: int
+    positive: int | None
+    error_bound: PerWindow
+    unscored: PerWindow
+
+    if TYPE_CHECKING:  # each is an attribute, or is made when first asked for
+        confusion: Confusion
+        support: Floats
+        scored: Sample | Sketch
+        scored_support: Floats
+        scored_squares: Floats
+        top_k: TopK | None
+        calibration: Calibration | None
+        auc: Floats
+        pairs: Pairs
+
+    @abstractmethod
+    def of_class(self, summary: Summary, code: int) -> PerWindow:
+        """Of the table of one class against the rest."""
+
+    @abstractmethod
+    def pooled(self, summary: Summary) -> PerWindow:
+        """Of every (event, class) pair as one two-class problem."""
+
+    @abstractmethod
+    def of_confidence(self, summary: Summary) -> PerWindow:
+        """Of each event's highest score, with the right predictions as the positives."""
+
+    def by_class(self, summary: Summary) -> Floats:
+        """`of_class` for each, on the axis after the windows'."""
+        if self.scored.has_binary_score and (mirror := ranking.MIRRORED.get(summary)):
+            own = np.asarray(self.of_class(summary, self.positive or 0))
+            each = [mirror(own), own] if self.positive else [own, mirror(own)]
+        else:
+            each = [self.of_class(summary, code) for code in range(self.classes)]
+        return np.array(each).swapaxes(0, self.support.ndim - 1)
+
+    def is_mirrored(self, code: int) -> bool:
+        """Whether the class is ranked by the other's score, negated."""
+        return self.scored.has_binary_score and code != self.positive
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """What turns a table's score into the class's own. The negative class of a binary
+        probability is ranked by `-score`, since `1 - score` would round small scores together."""
+        offsets = np.zeros(self.classes)
+        if self.sample.has_binary_score and self.sample.score_type == "probability":
+            offsets[0 if self.positive else 1] = 1
+        return offsets
+
+    @cached_property
+    def auc_bounds(self) -> Bounds:
+        sums = self.scored_support, self.scored_squares
+        sizes = intervals.effective_size(*sums), intervals.effective_size(*map(rest, sums))
+        variances = self.by_class(ranking.placement_variances)
+        return intervals.roc_auc(self.auc, variances, np.stack(sizes, axis=-1))
+
+
+class SufficientStats(WindowStats):
+    """Of one window."""
 
     def __init__(self, sample: Sample | Sketch) -> None:
         self.sample = sample
@@ -142,10 +212,6 @@ class SufficientStats(_Memoizing):
             return own
         return own[1].mirrored(), own[0].mirrored()
 
-    def is_mirrored(self, code: int) -> bool:
-        """Whether the class is ranked by the other's score, negated."""
-        return self.scored.has_binary_score and code != self.positive
-
     def is_rounded(self, code: int, scores: Floats) -> Bools:
         """Which of some scores of a class's table stand for several, as a sketch's may."""
         if not isinstance(self.scored, Sketch):
@@ -160,18 +226,19 @@ class SufficientStats(_Memoizing):
         """Empty for a class that has no `sides`."""
         return [self.table(code) for code in range(self.classes)]
 
-    @cached_property
-    def offsets(self) -> Floats:
-        """What turns a table's score into the class's own. The negative class of a binary
-        probability is ranked by `-score`, since `1 - score` would round small scores together."""
-        offsets = np.zeros(self.classes)
-        if self.sample.has_binary_score and self.sample.score_type == "probability":
-            offsets[0 if self.positive else 1] = 1
-        return offsets
+    def of_class(self, summary: Summary, code: int) -> PerWindow:
+        table = self.table(code)
+        return _of_nothing(summary) if table is _NO_TABLE else summary(table)
+
+    def pooled(self, summary: Summary) -> PerWindow:
+        return summary(self.micro_table)
+
+    def of_confidence(self, summary: Summary) -> PerWindow:
+        sides = self.scored.confidence_sides()
+        return _of_nothing(summary) if sides is None else summary(ScoreTable.of(*sides))
 
     @cached_property
     def micro_table(self) -> ScoreTable:
-        """Every (event, class) pair as one two-class problem."""
         scored = [code for code, table in enumerate(self.tables) if table is not _NO_TABLE]
         if not scored:
             return _NO_TABLE
@@ -210,19 +277,6 @@ class SufficientStats(_Memoizing):
             return np.full(2, of_class(self.positive or 0))
         present = self.scored_support > 0
         return np.array([of_class(c) if present[c] else np.nan for c in range(self.classes)])
-
-    @cached_property
-    def auc_bounds(self) -> Bounds:
-        support, squares = self.scored_support, self.scored_squares
-        sizes = [
-            intervals.effective_size(support, squares),
-            intervals.effective_size(support.sum() - support, squares.sum() - squares),
-        ]
-        variances = [
-            ranking.placement_variances(table) if table.has_both else (np.nan, np.nan)
-            for table in self.tables
-        ]
-        return intervals.roc_auc(self.auc, np.reshape(variances, (-1, 2)), np.transpose(sizes))
 
     @cached_property
     def pairs(self) -> Pairs:

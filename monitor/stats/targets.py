@@ -29,7 +29,7 @@ class Candidates:
         self.total = self.positives + self.negatives
         self.thresholds = np.append(np.inf, table.scores[::-1])
         self.tp = np.append(0, table.positives[::-1].cumsum())
-        self.fp = np.append(0, table.false_positives()[::-1])
+        self.fp = np.append(0, table.fp[::-1])
         self.tied = np.append(0, table.tied[::-1])  # negatives at the threshold
         self.is_rounded = stats.is_rounded(code, self.thresholds)
 

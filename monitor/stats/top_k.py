@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.arrays import Array, Bools, Floats, Ints, ratio
+from monitor.arrays import Array, Bools, Floats, Ints, PerWindow, ratio
 
 KS = (3, 5)
 
@@ -27,7 +27,7 @@ class TopK(Struct, frozen=True):
             fewest, most = int(named.min()), int(named.max())
         if fewest < min(KS):
             return cls.without_hits(fewest, most)
-        shares = _hits(label, scores)
+        shares = hits(label, scores)
         return cls(fewest, most, (shares if weight is None else shares * weight).sum(axis=1))
 
     @classmethod
@@ -42,13 +42,13 @@ class TopK(Struct, frozen=True):
         return replace(self, hits=-self.hits)
 
 
-def accuracy(top: TopK, k: int, total: float) -> float:
+def accuracy(top: TopK, k: int, total: PerWindow) -> PerWindow:
     """The share of the `total` weight whose true class has one of its row's k highest scores
     (Russakovsky et al., 2015). Unknown if some row names fewer."""
-    return float(ratio(top.hits[KS.index(k)], total).clip(0, 1)) if top.fewest >= k else np.nan
+    return ratio(top.hits[KS.index(k)], total).clip(0, 1) if top.fewest >= k else np.nan
 
 
-def _hits(label: Ints, scores: Floats) -> Floats:
+def hits(label: Ints, scores: Floats) -> Floats:
     """(k - the classes above the true one) / those level with it, from 0 to 1: the chance of a hit
     if ties are broken at random, so that the classes' order does not matter."""
     truth = scores[label, np.arange(len(label))]

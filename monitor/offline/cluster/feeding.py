@@ -11,6 +11,7 @@ from monitor.engine.blocks import CompactedBlock, by_code, sample_of
 from monitor.engine.core import Engine
 from monitor.engine.period_buffer import PeriodBuffer
 from monitor.engine.series import Series
+from monitor.engine.view import View
 from monitor.events.batch import Batch
 from monitor.offline.cluster.grid import Grid
 from monitor.offline.cluster.periods import SERIAL, PeriodKey, SeriesPeriods, groups
@@ -45,7 +46,7 @@ class PeriodStepper(Stepper):
     def run(self) -> Iterator[Due]:
         """Up to the series' last step, as `feed` does."""
         events, latest, clock = self._ticks.T
-        return self.feed(Batch(label=events, predicted=events, time=latest, clock=clock), False)
+        return self.feed(Batch(label=events, predicted=events, time=latest, clock=clock), None)
 
     def finish(self) -> Iterator[Due]:
         self._feed_before(np.iinfo(np.int64).max)
@@ -59,7 +60,7 @@ class PeriodStepper(Stepper):
         if (latest := int(batch.time.max())) > self._latest():
             self._series.latest = latest
 
-    def _view(self, schedule: Schedule, end: int) -> Iterator[Due]:
+    def _view(self, schedule: Schedule, end: int) -> Iterator[tuple[int, View]]:
         self._feed_before(end)
         return super()._view(schedule, end)
 

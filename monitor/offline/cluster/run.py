@@ -22,6 +22,7 @@ from monitor.settings.following import Kafka
 from monitor.sources.entries import LogEntry
 from monitor.sources.files import Logs, Progress
 from monitor.sources.storage import STDIN, is_remote
+from monitor.stats.catalog import Selection
 from monitor.units import NO_TIME
 
 _IN_ORDER = "the events in one order, which a cluster does not have."
@@ -67,7 +68,7 @@ class ClusterReplay(Replay):
         self._share.duration = max(starts) - min(starts)
         self._require_order()
 
-    def _dues(self, may_sweep: bool) -> Iterator[Due]:
+    def _dues(self, swept: Selection | None) -> Iterator[Due]:
         every = [self.engine.series[key] for key in sorted(self._periods)]
         every = [series for series in every if not self._is_only_version(series)]
         steppers = [
