@@ -20,7 +20,7 @@ from monitor.settings.schema import ENGINE_GROUPS
 from monitor.settings.snapshots import FigureSettings
 from monitor.sources.files import Progress, read_logs
 from monitor.sources.paths import find_files
-from monitor.stats.catalog import Selection
+from monitor.stats.headlines import SERIES_COLUMNS
 from monitor.stats.result import Result
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     _check_outputs(settings, [*settings.labels, *arguments.files])
     fields = first_fields(arguments.files, settings.for_replay()) if settings.report else ()
     replay, read = _replay(with_folds(settings, fields))
+    is_table = settings.format == "table" and not (settings.report or settings.metrics)
+    is_narrowed = is_table and replay.narrow(SERIES_COLUMNS)
     gates = Gates(settings.fail_under, replay.engine.selection)
     how_read: list[str] = []
 
@@ -59,11 +61,10 @@ def run(arguments: Namespace, settings: Settings) -> int:
     report = _report(replay, arguments, how_read)
     # Results that scroll past on the terminal are progress enough.
     with progress_bar("evaluating", wanted=not sys.stdout.isatty()) as progress:
-        shown = None if report or settings.metrics else _shown(replay)
-        results = replay.floors.watch(replay.results(report.add if report else None, shown))
+        results = replay.floors.watch(replay.results(report.add if report else None))
         results = _with_progress(as_asked(results, settings), replay.log.labelled, progress)
         results = gates.watch(results) if settings.fail_under else results
-        _write(results, replay, report, arguments, is_narrowed=shown is not None)
+        _write(results, replay, report, arguments, is_narrowed)
     _write_files(replay, report)
     for finding in replay.floors.findings():
         _say(finding)
@@ -91,14 +92,6 @@ def _replay(settings: Settings) -> tuple[Replay, Read]:
         return (shared := ClusterReplay(settings)), shared.read
     replay = Replay(settings)
     return replay, lambda files, *told: replay.log.read(read_logs(files, replay.settings, *told))
-
-
-def _shown(replay: Replay) -> Selection | None:
-    if replay.settings.format != "table":
-        return None
-    from monitor.outputs.table import SERIES_COLUMNS
-
-    return replay.narrowed(SERIES_COLUMNS)
 
 
 def _with_progress(

@@ -47,6 +47,7 @@ class Replay:
         announce = self._announce if shown else None
         self._is_reported = bool(settings.report or with_alerts)
         self.engine = Engine(self.settings, references, announce, self._needs_history)
+        self._selection = self.engine.selection
         self.floors = FloorBacktest(self.engine, self.alerts)
         self._steppers: dict[SeriesKey, Stepper] = {}
         # One result of all the events does not depend on their order, so they need no sorting.
@@ -61,12 +62,9 @@ class Replay:
             self._drift.take if self._drift.is_wanted else None,
         )
 
-    def results(
-        self, observer: Observer | None = None, selection: Selection | None = None
-    ) -> Iterator[Result]:
-        """In time order. `observer` is shown each with the window that it is of. A `selection`
-        has less than the settings': see `narrowed`."""
-        selection = selection or self.engine.selection
+    def results(self, observer: Observer | None = None) -> Iterator[Result]:
+        """In time order. `observer` is shown each with the window that it is of."""
+        selection = self._selection
         may_sweep = observer is None and not self.settings.estimate and selection.slides
         dues = map(itemgetter(1), self._dues(selection if may_sweep else None))
         for kind, own in groupby(dues, type):
@@ -75,17 +73,18 @@ class Replay:
             else:
                 yield from cast(Iterator[Result], own)
 
-    def narrowed(self, names: Collection[str]) -> Selection | None:
-        """Just these metrics and what the floors and gates need, for an output that shows the rest
-        of `last_results` only. None where that would save nothing, or those cannot be had."""
+    def narrow(self, names: Collection[str]) -> bool:
+        """For an output that shows only these metrics, but for `last_results`: the results get no
+        others, unless floors or gates need them. Says whether that was worthwhile, and possible."""
         settings, step = self.settings, self.settings.step
         windows = settings.every_window()
         slides = step or any(window.events or window.duration for window in windows)
         has_gaps = step and any((step.duration or 0) > (w.duration or math.inf) for w in windows)
         if has_gaps or not slides or settings.estimate or settings.cluster:
-            return None
+            return False
         floors = (floor.metric for own in settings.every_model() for floor in own.floors.values())
-        return self.engine.selection.only({*names, *floors, *settings.fail_under})
+        self._selection = self._selection.only({*names, *floors, *settings.fail_under})
+        return True
 
     def last_results(self) -> Iterator[Result]:
         """Each window's, with all that the settings ask for, once the results are in."""
@@ -145,10 +144,14 @@ class Replay:
         is_long = self.log.duration is None or self.log.duration > SHORTEST_PAST
         if key.segment:
             return bool(self.settings.report) and not version_of(key, self.settings)
+        # A table shows the intervals of a window's only result, which as a rule has no earlier ones.
+        step = self.settings.step
+        may_be_only = step and not all(step.fits(window) for window in windows)
+        shows_intervals = (self.engine.selection if may_be_only else self._selection).intervals
         return (
             self._is_reported
             or self.floors.need_history(key.model)
-            or (slides and is_long and self.engine.selection.intervals)
+            or (slides and is_long and shows_intervals)
         )
 
     def _require_times(self, model: str, batch: Batch) -> None:

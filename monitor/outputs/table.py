@@ -11,10 +11,9 @@ from monitor.outputs.segment_table import segment_tables
 from monitor.outputs.terminal import aligned, column_widths, metric_value, number, signed
 from monitor.outputs.version_table import version_tables
 from monitor.outputs.window_table import AVERAGES, paragraphs, report, title
-from monitor.stats.headlines import HEADLINES, TOP, asked, is_asked
+from monitor.stats.headlines import SERIES_COLUMNS, TOP, asked, is_asked
 from monitor.stats.result import FEW_CLASSES, Result
 
-SERIES_COLUMNS = (*HEADLINES, "log_loss")
 _MOST_REPORTS = 24
 _LOOK_AHEAD = 500  # results that set the columns' widths
 

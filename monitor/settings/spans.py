@@ -21,6 +21,11 @@ class Span(Struct, frozen=True):
         """The same for 24h and 1d."""
         return self.events, self.duration
 
+    def fits(self, other: "Span") -> bool:
+        """Whether it is no longer than the other, whatever the traffic."""
+        both = zip(self.size, other.size, strict=True)
+        return all(theirs is None or (own or theirs + 1) <= theirs for own, theirs in both)
+
 
 def span(value: Any) -> Span:
     """

@@ -16,6 +16,7 @@ TITLES = {
 }
 
 HEADLINES = tuple(TITLES)
+SERIES_COLUMNS = (*HEADLINES, "log_loss")  # of a table with a line a result
 TOP = HEADLINES[:3]  # where there is little room
 OVERALL = (*TOP, "accuracy")  # to set models or segments against each other
 PER_CLASS = tuple(name for name in HEADLINES if name != "accuracy")

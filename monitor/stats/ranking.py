@@ -169,7 +169,7 @@ def _promising(
     bounds = metric(replace(lower, below=higher.below))
     if either_way:
         bounds = np.maximum(
-            bounds, metric(replace(higher, below=lower.below, tied=higher.tied * 0))
+            bounds, metric(replace(higher, below=lower.below, tied=0 * higher.tied))
         )
     reached = metric(sampled).max(axis=-1, keepdims=True)
     wanted = (bounds >= reached - 2 * _ROUNDING).reshape(-1, len(places) - 1).any(axis=0)

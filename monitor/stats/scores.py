@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from monitor.arrays import Array, Floats, Ints, PerWindow, constant, run_starts
 from monitor.lazy import cached_property
@@ -136,7 +135,7 @@ class ScoreTable(Struct, frozen=True):
 
     @property
     def has_ties(self) -> bool:
-        """False if it is known without a look that `tied` is all 0."""
+        """If not, `tied` is one row of zeros that takes no memory."""
         return self.tied.strides[-1] != 0
 
     @property
@@ -151,15 +150,17 @@ class ScoreTable(Struct, frozen=True):
 
     def at(self, rows: slice | Ints) -> "ScoreTable":
         """Some rows, with the totals of all."""
-        columns = self.scores, self.positives, self.tp, self.below, self.tied
-        taken = (
-            each[..., rows] if isinstance(rows, slice) else _take(each, rows) for each in columns
-        )
-        return ScoreTable(*taken, self.support, self.negatives, self.lowest)  # type: ignore[call-arg]
+        scores = self.scores[rows]
+        tied = _at(self.tied, rows) if self.has_ties else constant(0.0, len(scores))
+        counts = _at(self.positives, rows), _at(self.tp, rows), _at(self.below, rows), tied
+        return ScoreTable(scores, *counts, self.support, self.negatives, self.lowest)
 
     def window(self, place: int) -> "ScoreTable":
         """One of a stack."""
-        return ScoreTable(self.scores, *(each[place] for each in astuple(self)[1:]))
+        counts = self.positives[place], self.tp[place], self.below[place]
+        totals = self.support[place], self.negatives[place], self.lowest[place]
+        tied = self.tied[place] if self.has_ties else self.tied
+        return ScoreTable(self.scores, *counts, tied, *totals)
 
     def pieces(self) -> Iterator["ScoreTable"]:
         """Work on a piece stays in the cache, and takes no memory to speak of."""
@@ -169,11 +170,10 @@ class ScoreTable(Struct, frozen=True):
         return (self.at(slice(row, row + length)) for row in range(0, len(self.scores), length))
 
 
-def _take(column: Floats, rows: Ints) -> Floats:
-    """`take` would first copy all of a column that is not contiguous."""
-    if column.strides[-1] == 0:
-        return np.broadcast_to(column[..., :1], (*column.shape[:-1], len(rows)))
-    return column.take(rows, axis=-1) if column.flags.c_contiguous else column[..., rows]
+def _at(counts: Floats, rows: slice | Ints) -> Floats:
+    if isinstance(rows, slice) or counts.ndim == 1:
+        return counts[..., rows]
+    return np.array([each.take(rows) for each in counts])  # `take` would copy a whole stack first
 
 
 def _from_the_top(weights: Floats) -> Floats:

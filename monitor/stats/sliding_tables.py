@@ -9,7 +9,7 @@ from itertools import pairwise, repeat
 
 import numpy as np
 
-from monitor.arrays import Bools, Floats, Ints, run_starts
+from monitor.arrays import Bools, Floats, Ints, constant, run_starts
 from monitor.stats.order import Placed
 from monitor.stats.scores import ScoreTable
 from monitor.stats.spans import Spans
@@ -49,7 +49,7 @@ def tables(
     up_to = _counts(slots >> 1, rest_ends, rows + 1, at_once) if (slots & 1).any() else repeat(None)
     for first, tp, under, reached in zip(range(0, len(support), at_once), above, below, up_to):  # noqa: B905
         some, under = slice(first, first + at_once), under[:, :-1]
-        tied = np.broadcast_to(0.0, under.shape) if reached is None else reached[:, :-1] - under
+        tied = constant(0.0, rows) if reached is None else reached[:, :-1] - under
         totals = support[some], negatives[some], lowest[some]
         yield ScoreTable(placed.scores, tp[:, :-1] - tp[:, 1:], tp[:, :-1], under, tied, *totals)
 
