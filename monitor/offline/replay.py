@@ -144,7 +144,7 @@ class Replay:
         is_long = self.log.duration is None or self.log.duration > SHORTEST_PAST
         if key.segment:
             return bool(self.settings.report) and not version_of(key, self.settings)
-        # A table shows the intervals of a window's only result, which as a rule has no earlier ones.
+        # A table shows intervals only for a window that has one result, and so seldom a past.
         step = self.settings.step
         may_be_only = step and not all(step.fits(window) for window in windows)
         shows_intervals = (self.engine.selection if may_be_only else self._selection).intervals
