@@ -171,9 +171,10 @@ class ScoreTable(Struct, frozen=True):
 
 
 def _at(counts: Floats, rows: slice | Ints) -> Floats:
-    if isinstance(rows, slice) or counts.ndim == 1:
-        return counts[..., rows]
-    return np.array([each.take(rows) for each in counts])  # `take` would copy a whole stack first
+    # `take` is quicker, but would first copy counts that are one number repeated.
+    return (
+        counts[..., rows] if isinstance(rows, slice) or counts.ndim == 1 else counts.take(rows, -1)
+    )
 
 
 def _from_the_top(weights: Floats) -> Floats:

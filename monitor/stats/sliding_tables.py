@@ -1,11 +1,11 @@
 """The score tables of a run of overlapping windows, each made from the one before.
 
-The run's events are sorted once. An event that enters or leaves a window then adds to the counts of
-all rows above its own, or of all below, so a step is one addition of a staircase to each column.
+The run's events are sorted once. A step then changes the counts of the slots that its events enter
+and leave, and the window's table is the running sums of those.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from monitor.stats.order import Placed
 from monitor.stats.scores import ScoreTable
 from monitor.stats.spans import Spans
 
-_COUNTS = 1 << 19  # in a column of one stack
+_COUNTS = 1 << 20  # in a column of one stack
 # Sorting an event costs as much as so many steps' work on it, and a run as much as so many events.
 _A_SORT, _A_RUN = 13, 15_000
-_START, _ENTERS, _LEAVES = 0, 1, 2
+_ONE = np.int32(1)  # of the counts' own type, for which `ufunc.at` has its quick loop
 
 
 def runs(starts: Ints, stops: Ints) -> list[slice]:
@@ -39,48 +39,36 @@ def tables(
     scores: Floats, placed: Placed, is_positive: Bools, windows: Spans, at_once: int
 ) -> Iterator[ScoreTable]:
     """In stacks of so many windows. Their starts and stops never fall."""
+    rows, lowest = len(placed.scores), windows.lowest(scores)
     own, rest = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
     ends = np.array([windows.starts, windows.stops])
-    own_ends, rest_ends, rows = own.searchsorted(ends), rest.searchsorted(ends), len(placed.scores)
+    own_ends, rest_ends = own.searchsorted(ends), rest.searchsorted(ends)
     support, negatives = (np.subtract(e[1], e[0], dtype=float) for e in (own_ends, rest_ends))
-    slots, lowest = placed.slots.take(rest), windows.lowest(scores)
-    above = _counts((placed.slots.take(own) + 1) >> 1, own_ends, rows + 1, at_once, upwards=False)
-    below = _counts((slots + 1) >> 1, rest_ends, rows + 1, at_once)
-    up_to = _counts(slots >> 1, rest_ends, rows + 1, at_once) if (slots & 1).any() else repeat(None)
-    for first, tp, under, reached in zip(range(0, len(support), at_once), above, below, up_to):  # noqa: B905
-        some, under = slice(first, first + at_once), under[:, :-1]
-        tied = constant(0.0, rows) if reached is None else reached[:, :-1] - under
-        totals = support[some], negatives[some], lowest[some]
-        yield ScoreTable(placed.scores, tp[:, :-1] - tp[:, 1:], tp[:, :-1], under, tied, *totals)
+    slots = placed.slots.take(rest)
+    at_row = _histograms(placed.slots.take(own) >> 1, own_ends, rows)
+    under_row = _histograms((slots + 1) >> 1, rest_ends, rows)
+    tied_at = np.where(slots & 1, slots >> 1, rows) if (slots & 1).any() else None
+    ties = None if tied_at is None else _histograms(tied_at, rest_ends, rows)
+    sums = np.empty(rows, np.int32)  # integers add up ten times as fast
+    for first in range(0, len(support), at_once):
+        totals = [each[first : first + at_once] for each in (support, negatives, lowest)]
+        positives, tp, below = (np.empty((len(totals[0]), rows)) for _ in range(3))
+        tied = np.empty_like(tp) if ties else constant(0.0, rows)
+        for window in range(len(tp)):
+            positives[window] = counts = next(at_row)
+            np.add.accumulate(counts[::-1], out=sums[::-1], dtype=np.int32)
+            tp[window] = sums
+            below[window] = np.add.accumulate(next(under_row), out=sums, dtype=np.int32)
+            if ties:
+                tied[window] = next(ties)
+        yield ScoreTable(placed.scores, positives, tp, below, tied, *totals)
 
 
-def _counts(
-    rows: Ints, ends: Ints, width: int, at_once: int, upwards: bool = True
-) -> Iterator[Floats]:
-    """For each window and row, the events whose own row is at most that; if not `upwards`, more."""
-    starts, stops = ends
-    last = np.bincount(rows[starts[0] : stops[0]], minlength=width).cumsum()
-    last = last if upwards else last[-1] - last
-
-    # All staircases end to end, as the places at which they rise or fall.
-    firsts, net = np.arange(len(starts)) * width, np.diff(stops - starts)
-    entering = rows[stops[0] : stops[-1]] + firsts[1:].repeat(np.diff(stops))
-    leaving = rows[starts[0] : starts[-1]] + firsts[1:].repeat(np.diff(starts))
-    keys = np.concatenate([4 * firsts + _START, 4 * entering + _ENTERS, 4 * leaving + _LEAVES])
-    keys = keys.astype(np.int32) if len(starts) * width < 1 << 29 else keys
-    keys.sort()
-    rises = np.take([0, 1, -1] if upwards else [0, -1, 1], keys & 3)
-    begins = np.append(keys.searchsorted((4 * firsts).astype(keys.dtype)), len(keys))
-    if upwards:  # a staircase starts at 0, and else it ends there
-        rises[begins[2:-1]] = -net[:-1]
-    else:
-        rises[begins[1:-1]] = net
-    heights = rises.cumsum().astype(np.float64)
-    lengths = np.diff(keys >> 2, append=len(starts) * width)
-
-    for first in range(0, len(starts), at_once):
-        stairs = slice(begins[first], begins[min(first + at_once, len(starts))])
-        counts = heights[stairs].repeat(lengths[stairs]).reshape(-1, width)
-        for own in counts:
-            last = np.add(own, last, out=own)
-        yield counts
+def _histograms(places: Ints, ends: Ints, rows: int) -> Iterator[Ints]:
+    """Each window's events at each row, in one array that changes. A place may be past the last."""
+    counts, start, stop = np.zeros(rows + 1, np.int32), 0, 0
+    for new_start, new_stop in ends.T.tolist():
+        np.add.at(counts, places[stop:new_stop], _ONE)
+        np.subtract.at(counts, places[start:new_start], _ONE)
+        start, stop = new_start, new_stop
+        yield counts[:-1]
