@@ -29,7 +29,7 @@ COMMANDS = {
     "completion": "print a script that completes commands and flags in your shell",
 }
 _NEED_POSIX = ("demo", "serve", "fleet")
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -88,13 +88,18 @@ def _run(arguments: Sequence[str]) -> int:
     command.add_arguments(own)
     add_settings(own, command.GROUPS)
     parsed = own.parse_intermixed_args(arguments[1:])
-    _share_one_heap()
+    _tune_heap(keeps_freed=name == "replay")
     return int(command.run(parsed, settings_from(parsed)))
 
 
-def _share_one_heap() -> None:
-    """glibc would give each thread an arena, which then keeps that thread's peak of memory."""
+def _tune_heap(keeps_freed: bool) -> None:
+    """glibc would give each thread an arena, which then keeps that thread's peak of memory. It
+    would also hand each large array back, though a replay is about to ask for another like it."""
     if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
         import ctypes
 
-        getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_ARENA_MAX, 1)
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
+        mallopt(_M_ARENA_MAX, 1)
+        if keeps_freed:  # as glibc would set them by itself, after the first array of 32 MiB
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 64 << 20)

@@ -1,15 +1,20 @@
 """Many windows at once give what each gives alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
 from monitor import replay
+from monitor.cli import main
+from monitor.engine.view import View
 from monitor.offline import steps
+from monitor.offline.replay import Replay
 from monitor.stats import order, ranking, scores, sliding, sliding_auc, sliding_tables
 from tests.support.streams import flat, random_stream, top_k_stream, without_some_scores
 
 COUNTED = "roc_auc,mcc,f1,precision,recall,specificity,accuracy,balanced_accuracy,kappa,fbeta"
+SUMMED = "roc_auc,log_loss,brier,ece,top_3_accuracy"
 
 
 @pytest.fixture(autouse=True)
@@ -25,26 +30,24 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(steps, "_LONGEST_FEED", 90)
 
 
-@pytest.fixture(
-    params=[COUNTED, "roc_auc,log_loss,ece,top_3_accuracy", None], ids=["counted", "sums", "all"]
-)
-def metrics(request):
-    return request.param
-
-
 def assert_same_as_alone(log, monkeypatch, **settings):
+    """With every metric; and with those that are swept in other ways, or also with weights."""
     monkeypatch.setattr(ranking, "_FEWEST_PRUNED", 8)
-    swept = replay(log, **settings)
+    swept = [replay(log, metrics=metrics, **settings) for metrics in (None, COUNTED, SUMMED)]
     monkeypatch.setattr(ranking, "_FEWEST_PRUNED", np.inf)
     monkeypatch.setattr(steps, "_FEWEST_SWEPT", np.inf)
     alone = replay(log, **settings)
     assert len(alone) > 5
-    values = flat(swept)
-    for key, expected in flat(alone).items():
-        assert values.pop(key) == (
-            approx(expected, 1e-9, 1e-9) if type(expected) is float else expected
-        ), key
-    assert not values
+    expected = flat(alone)
+    assert flat(swept[0]).keys() == expected.keys()
+    for results in swept:
+        assert len(results) == len(alone)
+        for key, value in flat(results).items():
+            if type(value) is float:
+                assert value == approx(expected[key], 1e-9, 1e-9), key
+            elif value != {}:
+                assert value == expected[key], key
+    return swept[0]
 
 
 @pytest.mark.parametrize("weights", [False, True])
@@ -53,40 +56,94 @@ def assert_same_as_alone(log, monkeypatch, **settings):
     ("window", "step"),
     [(1, 1), (5, 1), (40, 3), (40, 11), (4, 9), ("all", 7), ("20s", 2), ("30s", "4s"), (9, "5s")],
 )
-def test_random_streams(window, step, form, weights, metrics, log_file, monkeypatch):
+def test_random_streams(window, step, form, weights, log_file, monkeypatch):
     log = log_file(random_stream(7, 200, form, weights=weights, disorder=5))
-    assert_same_as_alone(log, monkeypatch, metrics=metrics, windows=[window], step=step)
+    assert_same_as_alone(log, monkeypatch, windows=[window], step=step)
 
 
-def test_a_huge_weight_leaves_no_trace_once_it_is_gone(metrics, log_file, monkeypatch):
+def test_a_huge_weight_leaves_no_trace_once_it_is_gone(log_file, monkeypatch):
     events = random_stream(3, 120, weights=True)
     for event in events[::25]:
         event["sample_weight"] = 2**50
-    assert_same_as_alone(log_file(events), monkeypatch, metrics=metrics, windows=[8], step=1)
+    assert_same_as_alone(log_file(events), monkeypatch, windows=[8], step=1)
 
 
-def test_a_class_whose_score_is_sometimes_missing(metrics, log_file, monkeypatch):
+def test_a_class_whose_score_is_sometimes_missing(log_file, monkeypatch):
     events = random_stream(2, 120, "scores")
     for event in events[::30]:
         del event["scores"]["dog"]
-    assert_same_as_alone(log_file(events), monkeypatch, metrics=metrics, windows=[12], step=2)
+    assert_same_as_alone(log_file(events), monkeypatch, windows=[12], step=2)
 
 
 @pytest.mark.parametrize("weights", [False, True])
 @pytest.mark.parametrize("form", ["binary", "scores", "top 2"])
 @pytest.mark.parametrize(("window", "step"), [(1, 1), (4, 1), (20, 1), (40, 11), ("all", 7)])
-def test_events_without_a_score(window, step, form, weights, metrics, log_file, monkeypatch):
+def test_events_without_a_score(window, step, form, weights, log_file, monkeypatch):
     events = random_stream(7, 200, form, weights=weights)
     events = top_k_stream(7, 200, 2, weights=weights) if form == "top 2" else events
     log = log_file(without_some_scores(events, [9, 30, 31, *range(70, 76), 120, 150, 199]))
-    assert_same_as_alone(log, monkeypatch, metrics=metrics, windows=[window], step=step)
+    assert_same_as_alone(log, monkeypatch, windows=[window], step=step)
 
 
 @pytest.mark.parametrize("score_type", ["probability", "logit"])
-def test_long_steps_with_ties_and_both_zeros(score_type, metrics, log_file, monkeypatch):
+def test_long_steps_with_ties_and_both_zeros(score_type, log_file, monkeypatch):
     events = random_stream(1, 400, score_type=score_type)
     for place, event in enumerate(events[::9]):
         event["score"] = [0.0, -0.0][place % 2]
     assert_same_as_alone(
-        log_file(events), monkeypatch, metrics=metrics, windows=[60], step=20, score_type=score_type
+        log_file(events), monkeypatch, windows=[60], step=20, score_type=score_type
     )
+
+
+def days_of_luck(classes, days=12, events=6000):
+    """Some days are better than others."""
+    random = np.random.default_rng(classes)
+    time = np.sort(random.integers(days * 86_400, size=events))
+    label = random.integers(classes, size=events)
+    odds = np.exp(random.normal(size=(events, classes)))
+    odds[np.arange(events), label] *= random.uniform(1, 12, days)[time // 86_400]
+    chances = (odds / odds.sum(axis=1, keepdims=True)).round(3)
+    scores = {"score": chances[:, 1]} if classes == 2 else {"scores": chances}
+    shop = random.choice(["a", "b"], events)
+    return {"time": 1_798_761_600 + time, "label": label, "shop": shop, **scores}
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_intervals_are_widened_alike_by_parts_and_by_earlier_windows(classes, monkeypatch):
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 2500)
+    monkeypatch.setattr(sliding_tables, "_COUNTS", 5000)
+    settings = {"windows": ["4h", "3d", 700], "step": "16h", "segments": ["shop"]}
+    results = assert_same_as_alone(days_of_luck(classes), monkeypatch, **settings)
+    widened = {r["window"] for r in results if "design_effect" in (r["intervals"]["roc_auc"] or ())}
+    assert widened == {"4h", "3d", "700"} and any("fluctuations" in each for each in results)
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_every_metric_is_swept(classes, monkeypatch):
+    alone, evaluate = [], View.evaluate
+    monkeypatch.setattr(View, "evaluate", lambda *given: alone.append(1) or evaluate(*given))
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 6000)
+    assert len(replay(days_of_luck(classes), windows=["1d"], step="6h")) == 48 and len(alone) == 1
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--window 1d --step 6h --segment shop",
+        "--window 1000 --step 500 --segment shop",
+        "--window 6000",
+        "--window 1d --step 6000",
+        "--window 2h --step 1d --segment shop",
+    ],
+)
+def test_a_table_is_the_same_though_only_what_it_shows_is_computed(
+    flags, tmp_path, monkeypatch, capsys
+):
+    pd.DataFrame(days_of_luck(2)).to_csv(log := tmp_path / "log.csv", index=False)
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 6000)
+    tables = []
+    for narrow in (Replay.narrow, lambda *_: False):
+        monkeypatch.setattr(Replay, "narrow", narrow)
+        assert main(["replay", str(log), *flags.split()]) == 0
+        tables.append(capsys.readouterr().out)
+    assert tables[0] == tables[1] != ""
