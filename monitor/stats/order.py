@@ -52,14 +52,16 @@ class ScoreOrder(NamedTuple):
         """
         ascending = self.ascending
         firsts = np.flatnonzero(is_positive.take(self.order))
-        ends = firsts + 1
-        if (ascending[1:] == ascending[:-1]).any():
-            runs = np.append(run_starts(ascending), len(ascending))
-            has_positive = np.logical_or.reduceat(is_positive.take(self.order), runs[:-1])
-            firsts, ends = runs[:-1].compress(has_positive), runs[1:].compress(has_positive)
+        firsts = firsts.take(run_starts(ascending.take(firsts)))
+        scores, ends = ascending.take(firsts), firsts + 1
+        # Most scores stand alone, and need no search for their equals.
+        tied = np.flatnonzero(ascending.take(firsts - 1) == scores)
+        firsts[tied] = ascending.searchsorted(scores.take(tied))
+        tied = np.flatnonzero(ascending.take(ends, mode="clip") == scores)
+        ends[tied] = ascending.searchsorted(scores.take(tied), "right")
         steps = np.zeros(len(ascending) + 1, np.intp)
         steps[firsts] = 1
         steps[ends] += 1
         slots = np.empty(len(ascending), np.intp)
         slots[self.order] = steps[:-1].cumsum()
-        return Placed(ascending.take(firsts), slots)
+        return Placed(scores, slots)
