@@ -14,7 +14,7 @@ TWO, TEN = Shape(2_000_000), Shape(500_000, 10)
 def rows() -> Iterator[Row]:
     yield beside_river("2M events, 2 classes", TWO, target="15x")
     yield beside_river("0.5M events, 10 classes", TEN, target="30x")
-    yield beside_river("2 classes, every metric", TWO, metrics=(), target="2x")
+    yield beside_river("2 classes, every metric", TWO, metrics=(), target="6x")
     yield beside_river("10 classes, every metric", TEN, metrics=(), target="2x")
     yield beside_river("2 classes, step 100", TWO, step=100, target="4x")
     yield beside_river("10 classes, step 100", TEN, step=100, target="4x")

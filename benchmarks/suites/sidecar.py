@@ -162,7 +162,7 @@ def scrapes_under_load() -> Iterator[Row]:
         probe.join()
     for path, seconds in times.items():
         work = f"`{path}`, 99th percentile: ten classes, every metric, 1M events, 10,000 a second"
-        target, note = "under 250" * (path == "/metrics"), f"of {len(seconds)} requests"
+        target, note = "under 150" * (path == "/metrics"), f"of {len(seconds)} requests"
         yield Row(work, np.percentile(seconds, 99) * 1000, unit="ms", target=target, note=note)
 
 
