@@ -9,19 +9,19 @@ from typing import TypeVar
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-_THREADS = min(os.cpu_count() or 1, 4)
+THREADS = min(os.cpu_count() or 1, 4)
 
 
 def in_threads(work: Callable[[In], Out], tasks: Iterable[In], worthwhile: bool) -> Iterator[Out]:
     """Like `map`, but a few tasks ahead. On small arrays threads only get in each other's way."""
-    if not worthwhile or _THREADS == 1:
+    if not worthwhile or THREADS == 1:
         yield from map(work, tasks)
         return
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         running: deque[Future[Out]] = deque()
         for task in tasks:
             running.append(pool.submit(work, task))
-            if len(running) > _THREADS:
+            if len(running) > THREADS:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

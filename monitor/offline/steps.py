@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import repeat, starmap
+from itertools import pairwise, repeat, starmap
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from monitor.offline.schedule import Pauses, Schedule
 from monitor.offline.sweep import Sweep
 from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
-from monitor.units import DAY, NO_TIME
+from monitor.units import DAY, MIB, NO_TIME
 
 # When it is due, and a window to evaluate or a result that a sweep has made already.
 Due = tuple[int, View | Result]
 
 _LONGEST_FEED = 1 << 19  # events; the memory limit is checked between feeds
+_MOST_DAYS = 32  # in a sweep that holds the history as it was on each
 _FEWEST_SWEPT = 3  # windows
+_NO_LIMIT = 2048 * MIB  # a sweep may take half of the memory limit, or of this
 
 
 class Stepper:
@@ -34,8 +36,11 @@ class Stepper:
 
     def feed(self, batch: Batch, swept: Selection | None) -> Iterator[Due]:
         """With `swept`, results of that selection may stand in for the windows."""
-        for start in range(0, len(batch), _LONGEST_FEED):
-            yield from self._feed(batch[start : start + _LONGEST_FEED], swept)
+        starts = set(range(0, len(batch), _LONGEST_FEED))
+        if swept and swept.intervals and self._series.history and batch.time is not None:
+            starts.update(run_starts(batch.moments() // DAY)[::_MOST_DAYS].tolist())
+        for start, stop in pairwise([*sorted(starts), len(batch)]):
+            yield from self._feed(batch[start:stop], swept)
 
     def add_unordered(self, batch: Batch) -> None:
         """For a series whose only results come at the end."""
@@ -73,13 +78,15 @@ class Stepper:
             swept = swept if self._series.key.segment else None  # it gives no `weighting`
         if swept and exact and sum(len(each.stops) for each in pauses) >= _FEWEST_SWEPT:
             batch = batch.but(clock=None) if delay else batch
-            sweep = Sweep(self._series, batch, swept)
+            room = (self._engine.settings.memory_limit or _NO_LIMIT) // 2
+            sweep = Sweep(self._series, batch, swept, room)
             windows = [
                 (each.window, own) for each, own in zip(self._schedules, pauses, strict=True)
             ]
             if all(starmap(sweep.is_possible, windows)):
                 self._add_for(sweep, batch, clock, pauses if swept.intervals else [])
-                yield from heapq.merge(*starmap(sweep.results, windows), key=when)
+                each = starmap(sweep.results, windows)
+                yield from heapq.merge(*each, key=lambda due: (due[0], due[1]["seen"]))
                 return
         start = 0
         for stop, end, place in _in_order(pauses):

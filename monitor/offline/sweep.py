@@ -28,21 +28,22 @@ from monitor.units import NO_TIME
 class Sweep:
     """Over what a series holds, and the batch that it gets next."""
 
-    def __init__(self, series: Series, batch: Batch, selection: Selection) -> None:
+    def __init__(self, series: Series, batch: Batch, selection: Selection, room: int) -> None:
+        """`room` is the memory that it may take, in bytes."""
         self._series, self._batch, self._selection = series, batch, selection
         self._seen, self._latest, self._classes = series.seen, series.latest, series.classes.now()
         events = Batch.concat([block.events for block in (*series.buffer.blocks, Block.of(batch))])
         self._held, self._time, self._weight = len(events) - len(batch), events.time, events.weight
         bare = events.but(time=None, serial=None)
         self._sample = sample_of([bare], self._classes, series.settings.score_type)
+        self._room = room
         self._pasts: list[tuple[int, View]] = []
 
     def is_possible(self, window: Span, pauses: Pauses) -> bool:
-        starts, stops = self._limits(window, pauses)
         time = self._time if self._selection.intervals else None
         if time is not None and (time[0] == NO_TIME or (time[1:] < time[:-1]).any()):
             return False
-        return can_slide(self._sample, self._selection, int((stops - starts).max(initial=0)))
+        return can_slide(self._sample, self._selection, *self._limits(window, pauses), self._room)
 
     def note_past(self) -> None:
         """The series' history, as it is now, serves the windows that end here or later."""
@@ -84,7 +85,7 @@ class Sweep:
         self, window: Span, headers: list[tuple[object, ...]], starts: Ints, stops: Ints
     ) -> Iterator[Result]:
         selection, parts = self._selection, None
-        stats = SlidingStats(self._sample, starts, stops, selection)
+        stats = SlidingStats(self._sample, starts, stops, selection, self._room)
         if selection.intervals and self._time is not None:
             parts = stats.parts(self._time[starts[0] : stops[-1]], selection.has_auc)
 

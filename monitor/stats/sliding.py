@@ -24,9 +24,12 @@ from monitor.stats.sliding_auc import class_aucs
 from monitor.stats.spans import Spans
 from monitor.stats.sufficient import StackedStats, WindowStats, has_enough_scores
 from monitor.stats.top_k import TopK, hits
-from monitor.threads import in_threads
+from monitor.threads import THREADS, in_threads
 
-_MOST_SCORES = 1 << 22  # of a window whose tables are carried; that takes some 100 bytes each
+_A_SCORE = 128  # bytes, while a run's tables are made
+# An event that enters costs as much as so many of a window that is evaluated alone, and that has
+# a fixed cost of so many scores.
+_ENTERING, _A_WINDOW = 3, 50_000
 _MOST_WINDOWS, _MOST_WITH_TABLES = 1 << 15, 1 << 11
 _THREADED = 1 << 14  # events
 
@@ -44,16 +47,23 @@ _OF_POOLED = (ranking.roc_auc, ranking.average_precision)
 _Found = Iterator[tuple[Any, Array]]
 
 
-def can_slide(sample: Sample, selection: Selection, largest: int) -> bool:
-    """Whether `SlidingStats` have all that the selection needs, for windows of this size."""
+def can_slide(sample: Sample, selection: Selection, starts: Ints, stops: Ints, room: int) -> bool:
+    """Whether `SlidingStats` have all that the selection needs, are quicker for these windows, and
+    fit in so many bytes."""
     if selection.is_stackable:
         return True
     scored = sample.scored()
     if not selection.slides or (scored.scores is not None and scored.has_gaps):
         return False
-    # Counts can be taken away again without a trace, and weights cannot.
-    is_small = sample.classes <= FEW_CLASSES and largest * sample.classes <= _MOST_SCORES
-    return not selection.needs_tables or (sample.weight is None and is_small)
+    if not (selection.needs_tables and len(starts)):
+        return True
+    sizes, step = stops - starts, (stops[-1] - stops[0]) / len(stops)
+    return bool(
+        sample.weight is None  # counts can be taken away again without a trace, and weights cannot
+        and sample.classes <= FEW_CLASSES
+        and sizes.max() * sample.classes * _A_SCORE <= room
+        and (_ENTERING * step - sizes.mean()) * sample.classes <= _A_WINDOW
+    )
 
 
 def most_windows(classes: int, selection: Selection) -> int:
@@ -67,11 +77,13 @@ class SlidingStats(WindowStats):
     sample: Sample
     scored: Sample
 
-    def __init__(self, sample: Sample, starts: Ints, stops: Ints, selection: Selection) -> None:
+    def __init__(
+        self, sample: Sample, starts: Ints, stops: Ints, selection: Selection, room: int
+    ) -> None:
         self.sample = sample = sample[starts[0] : stops[-1]]
         self.classes, self.positive = sample.classes, sample.positive
         self._windows = Spans(starts - starts[0], stops - starts[0], sample.events)
-        self._selection = selection
+        self._selection, self._room = selection, room
         self.error_bound = np.zeros(len(starts))
         cells = _matrices(sample, self._windows)
         self.confusion = Confusion(cells[..., 1:], cells[..., 1:])
@@ -221,7 +233,9 @@ class SlidingStats(WindowStats):
             )
 
         found, runs = defaultdict(list), sliding_tables.runs(starts, stops)
-        for own in in_threads(work, runs, len(runs) > 1 and (stops - starts).max() > _THREADED):
+        size = int((stops - starts).max())
+        fit = size * self.classes * _A_SCORE * THREADS <= self._room
+        for own in in_threads(work, runs, len(runs) > 1 and size > _THREADED and fit):
             for key, values in own:
                 found[key].append(values)
         return {key: np.concatenate(each) for key, each in found.items()}

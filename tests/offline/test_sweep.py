@@ -10,7 +10,10 @@ from monitor.cli import main
 from monitor.engine.view import View
 from monitor.offline import steps
 from monitor.offline.replay import Replay
+from monitor.offline.sweep import Sweep
 from monitor.stats import order, ranking, scores, sliding, sliding_auc, sliding_tables
+from monitor.stats.catalog import select
+from monitor.stats.sample import Sample
 from tests.support.streams import flat, random_stream, top_k_stream, without_some_scores
 
 COUNTED = "roc_auc,mcc,f1,precision,recall,specificity,accuracy,balanced_accuracy,kappa,fbeta"
@@ -147,3 +150,27 @@ def test_a_table_is_the_same_though_only_what_it_shows_is_computed(
         assert main(["replay", str(log), *flags.split()]) == 0
         tables.append(capsys.readouterr().out)
     assert tables[0] == tables[1] != ""
+
+
+def test_windows_that_end_at_one_time_come_in_the_order_of_their_events(monkeypatch):
+    log = {"time": [1_798_761_600] * 8, "label": [0, 1] * 4, "score": np.arange(8) / 8}
+    results = assert_same_as_alone(log, monkeypatch, windows=[2, 4], step=2)
+    assert [each["seen"] for each in results] == [2, 2, 4, 4, 6, 6, 8, 8]
+
+
+def test_a_sweep_holds_only_some_days_of_the_history(monkeypatch):
+    held, note = [], Sweep.note_past
+    monkeypatch.setattr(Sweep, "note_past", lambda own: note(own) or held.append(len(own._pasts)))
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 6000)
+    replay(days_of_luck(2, 200, 2000), windows=["7d"], step="1d", metrics="f1,intervals")
+    assert len(held) > 150 and max(held) < 40
+
+
+@pytest.mark.parametrize(
+    ("step", "room", "expected"),
+    [(1000, 2**29, True), (100_000, 2**29, False), (1000, 2**24, False)],
+)
+def test_tables_are_carried_only_where_that_is_quicker_and_fits(step, room, expected):
+    label, starts = np.arange(400_000) % 2, np.arange(4) * step
+    sample = Sample(2, 1, "probability", label, label, label / 2, None)
+    assert sliding.can_slide(sample, select(), starts, starts + 100_000, room) is expected
