@@ -17,6 +17,7 @@ _MAPPED_RUN = 1 << 20
 _GROWTH, _AT_ONCE = 2, 3
 _MOST_BEHIND = 16  # runs that are added while a merge is under way
 _MASKED = 5  # bits
+_BUCKETS_AT_ONCE = 1 << 14
 _GONE = 0xFFFFFFFF  # in place of an offset
 
 
@@ -90,8 +91,10 @@ class HashIndex:
     def _merged(self, runs: list["_Run"]) -> "_Run":
         if len(runs) == 1:
             return runs[0]
-        base = runs[0].base
-        entries = np.concatenate([run.remaining() + np.uint64(run.base - base) for run in runs])
+        base, entries, start = runs[0].base, np.empty(sum(run.size for run in runs), np.uint64), 0
+        for run in runs:
+            np.add(run.remaining(), np.uint64(run.base - base), out=entries[start:][: run.size])
+            start += run.size
         entries.sort(kind="stable")  # which merges sorted stretches in linear time
         return _Run(base, entries, self._folder)
 
@@ -111,14 +114,22 @@ class _Run:
     def __init__(self, base: int, entries: Array, folder: Path | None) -> None:
         self.base, self.size = base, len(entries)
         self._bits = max(len(entries).bit_length() - 2, 1)
-        finer = (entries >> (64 - _MASKED - self._bits)).view(np.int64)
-        is_there = np.zeros(1 << _MASKED + self._bits, dtype=bool)
-        is_there[finer] = True
-        self.entries, self._masks = entries, np.packbits(is_there, bitorder="little")
-        del is_there
-        finer >>= _MASKED
+        self.entries = entries
+        self._masks = np.empty(1 << _MASKED + self._bits - 3, np.uint8)
         self._starts = np.zeros((1 << self._bits) + 1, np.int32)
-        np.cumsum(np.bincount(finer, None, 1 << self._bits), out=self._starts[1:])
+        # Some buckets at a time, or this would take three times the memory of the entries.
+        buckets, stop = min(1 << self._bits, _BUCKETS_AT_ONCE), 0
+        for first in range(0, 1 << self._bits, buckets):
+            highest = np.uint64((first + buckets << 64 - self._bits) - 1)
+            start, stop = stop, int(entries.searchsorted(highest, "right"))
+            finer = (entries[start:stop] >> (64 - _MASKED - self._bits)).view(np.int64)
+            finer -= first << _MASKED
+            is_there = np.zeros(buckets << _MASKED, dtype=bool)
+            is_there[finer] = True
+            masks = np.packbits(is_there, bitorder="little")
+            self._masks[first << _MASKED - 3 :][: len(masks)] = masks
+            counts = np.bincount(finer >> _MASKED, None, buckets)
+            self._starts[first + 1 :][:buckets] = counts.cumsum() + start
         if len(entries) >= _MAPPED_RUN:
             self.entries, self._starts = _mapped(entries, folder), _mapped(self._starts, folder)
 

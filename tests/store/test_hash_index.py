@@ -11,6 +11,7 @@ def test_it_finds_the_addresses_in_every_run_until_they_are_removed(monkeypatch,
     sizes = {"LARGEST_RUN": 200, "_MAPPED_RUN": 100, "_IN_BACKGROUND": 50, "_SMALLEST_RUN": 8}
     for name, size in sizes.items():
         monkeypatch.setattr(hash_index, name, size)
+    monkeypatch.setattr(hash_index, "_BUCKETS_AT_ONCE", 8)
     random = np.random.default_rng(0)
     hashes = random.choice(random.integers(2**32, size=300), 1000).astype(np.uint32)
     addresses = np.arange(1000) * 2**24  # which no one run can span
