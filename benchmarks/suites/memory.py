@@ -57,8 +57,9 @@ def _sidecar_costs() -> Iterator[Row]:
                 with durable.transaction() as transaction:
                     transaction.ingest(reader.decode(body))
             taken = time.process_time()
-            held = live.read().memory
+            live.read()
             evaluated = time.process_time()
+            held = sum(series.usage().exact for series in live.engine.series.values())
             durable.close()
         each = [value / shape.events for value in (taken - start, evaluated - taken, held)]
         note = f"a scrape {each[1] * 1e6:.2f} µs an event of a window; kept in {each[2]:.0f} bytes"

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, groupby, islice
 from operator import itemgetter
-from typing import cast
+from typing import Any
 
 from monitor.engine.core import Engine, version_of
 from monitor.engine.earlier_windows import SHORTEST_PAST
@@ -47,7 +47,7 @@ class Replay:
         announce = self._announce if shown else None
         self._is_reported = bool(settings.report or with_alerts)
         self.engine = Engine(self.settings, references, announce, self._needs_history)
-        self._selection = self.engine.selection
+        self._selection, self._is_observed = self.engine.selection, False
         self.floors = FloorBacktest(self.engine, self.alerts)
         self._steppers: dict[SeriesKey, Stepper] = {}
         # One result of all the events does not depend on their order, so they need no sorting.
@@ -64,23 +64,33 @@ class Replay:
 
     def results(self, observer: Observer | None = None) -> Iterator[Result]:
         """In time order. `observer` is shown each with the window that it is of."""
-        selection = self._selection
-        may_sweep = observer is None and not self.settings.estimate and selection.slides
-        dues = map(itemgetter(1), self._dues(selection if may_sweep else None))
-        for kind, own in groupby(dues, type):
-            if kind is View:
-                yield from self._one_by_one(cast(Iterator[View], own), selection, observer)
-            else:
-                yield from cast(Iterator[Result], own)
+        selection, self._is_observed = self._selection, observer is not None
+        # A swept window's mistakes are as of the batch's end, which must be its last step too.
+        is_barred = self.settings.estimate or (observer and self._has_gaps)
+        dues = self._dues(selection if selection.slides and not is_barred else None)
+        for kind, own in groupby(map(itemgetter(1), dues), type):
+            yield from own if kind is dict else self._observed(own, kind is View, observer)  # noqa: B031
+
+    def _observed(
+        self, dues: Iterator[Any], are_views: bool, observer: Observer | None
+    ) -> Iterator[Result]:
+        for view, result in self._one_by_one(dues, self._selection) if are_views else dues:
+            if observer:
+                observer(view, result)
+            yield result
+
+    @property
+    def _has_gaps(self) -> bool:
+        """Whether a window may be empty at its last step."""
+        step, windows = self.settings.step, self.settings.every_window()
+        return any(step and (step.duration or 0) > (w.duration or math.inf) for w in windows)
 
     def narrow(self, names: Collection[str]) -> bool:
         """For an output that shows only these metrics, but for `last_results`: the results get no
         others, unless floors or gates need them. Says whether that was worthwhile, and possible."""
-        settings, step = self.settings, self.settings.step
-        windows = settings.every_window()
-        slides = step or any(window.events or window.duration for window in windows)
-        has_gaps = step and any((step.duration or 0) > (w.duration or math.inf) for w in windows)
-        if has_gaps or not slides or settings.estimate or settings.cluster:
+        settings = self.settings
+        slides = settings.step or any(w.events or w.duration for w in settings.every_window())
+        if self._has_gaps or not slides or settings.estimate or settings.cluster:
             return False
         floors = (floor.metric for own in settings.every_model() for floor in own.floors.values())
         self._selection = self._selection.only({*names, *floors, *settings.fail_under})
@@ -89,11 +99,11 @@ class Replay:
     def last_results(self) -> Iterator[Result]:
         """Each window's, with all that the settings ask for, once the results are in."""
         views = (view for stepper in self._steppers.values() for view in stepper.last_views())
-        return self._one_by_one(views, self.engine.selection, None)
+        return (result for _, result in self._one_by_one(views, self.engine.selection))
 
     def _one_by_one(
-        self, views: Iterator[View], selection: Selection, observer: Observer | None
-    ) -> Iterator[Result]:
+        self, views: Iterator[View], selection: Selection
+    ) -> Iterator[tuple[View, Result]]:
         def evaluate(view: View) -> tuple[View, Result]:
             return view, view.evaluate(selection)
 
@@ -103,10 +113,7 @@ class Replay:
         worthwhile = (
             _THREADED[0] < max(sizes + [view.contents.events for view in first]) < _THREADED[1]
         )
-        for view, result in in_threads(evaluate, chain(first, views), worthwhile):
-            if observer:
-                observer(view, result)
-            yield result
+        return in_threads(evaluate, chain(first, views), worthwhile)
 
     def _dues(self, swept: Selection | None) -> Iterator[Due]:
         drift = self._drift.begin()
@@ -165,7 +172,7 @@ class Replay:
 
     def _stepper(self, series: Series) -> Stepper:
         if series.key not in self._steppers:
-            self._steppers[series.key] = Stepper(self.engine, series)
+            self._steppers[series.key] = Stepper(self.engine, series, self._is_observed)
         return self._steppers[series.key]
 
     def _take_now(self, model: str, batch: Batch) -> None:

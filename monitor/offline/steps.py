@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from itertools import pairwise, repeat, starmap
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
 from monitor.units import DAY, MIB, NO_TIME
 
-# When it is due, and a window to evaluate or a result that a sweep has made already.
-Due = tuple[int, View | Result]
+# When it is due, and a window to evaluate or a result that a sweep has made already, or both.
+Due = tuple[int, View | Result | tuple[View, Result]]
 
 _LONGEST_FEED = 1 << 19  # events; the memory limit is checked between feeds
 _MOST_DAYS = 32  # in a sweep that holds the history as it was on each
@@ -27,8 +28,8 @@ _NO_LIMIT = 2048 * MIB  # a sweep may take half of the memory limit, or of this
 
 
 class Stepper:
-    def __init__(self, engine: Engine, series: Series) -> None:
-        self._engine, self._series = engine, series
+    def __init__(self, engine: Engine, series: Series, with_views: bool = False) -> None:
+        self._engine, self._series, self._with_views = engine, series, with_views
         step = engine.settings.step
         self._schedules = [Schedule(window, step or window) for window in series.windows]
         self._counted = 0  # rows that count towards a step of events
@@ -85,8 +86,9 @@ class Stepper:
             ]
             if all(starmap(sweep.is_possible, windows)):
                 self._add_for(sweep, batch, clock, pauses if swept.intervals else [])
-                each = starmap(sweep.results, windows)
-                yield from heapq.merge(*each, key=lambda due: (due[0], due[1]["seen"]))
+                results = sweep.with_views if self._with_views else sweep.results
+                each: Iterator[Iterator[Due]] = starmap(results, windows)
+                yield from heapq.merge(*each, key=_when_and_seen)
                 return
         start = 0
         for stop, end, place in _in_order(pauses):
@@ -139,6 +141,11 @@ class Stepper:
 
 def when(due: Due) -> int:
     return due[0]
+
+
+def _when_and_seen(due: tuple[int, Any]) -> tuple[int, int]:
+    moment, swept = due
+    return moment, swept[0].seen if isinstance(swept, tuple) else swept["seen"]
 
 
 def _in_order(pauses: list[Pauses]) -> list[tuple[int, int, int]]:

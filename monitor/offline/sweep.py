@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.arrays import Ints
-from monitor.engine.blocks import Block, sample_of
+from monitor.engine.blocks import Block, WindowSlice, sample_of
 from monitor.engine.results import add_fluctuations, build_results
 from monitor.engine.series import Series
 from monitor.engine.view import View
@@ -34,6 +35,7 @@ class Sweep:
         self._seen, self._latest, self._classes = series.seen, series.latest, series.classes.now()
         events = Batch.concat([block.events for block in (*series.buffer.blocks, Block.of(batch))])
         self._held, self._time, self._weight = len(events) - len(batch), events.time, events.weight
+        self._events = Block(events)
         bare = events.but(time=None, serial=None)
         self._sample = sample_of([bare], self._classes, series.settings.score_type)
         self._room = room
@@ -65,6 +67,16 @@ class Sweep:
             headers = list(zip(*fixed, *varying, repeat(self._series.version), strict=False))
             results = self._stack(window, headers, starts[rows], stops[rows])
             yield from zip(moments[rows].tolist(), results, strict=True)
+
+    def with_views(self, window: Span, pauses: Pauses) -> Iterator[tuple[int, tuple[View, Result]]]:
+        """The same, each with the window that it is of. The series has had the batch."""
+        latest, (starts, stops) = self._series.view(window), self._limits(window, pauses)
+        rows = np.array([starts, stops, self._ends(pauses)])[:, stops > starts].T.tolist()
+        both = zip(rows, self.results(window, pauses), strict=True)
+        for (start, stop, end), (moment, result) in both:
+            contents = WindowSlice([(self._events, slice(start, stop))], events=stop - start)
+            end = None if end == NO_TIME else end
+            yield moment, (replace(latest, end=end, seen=result["seen"], contents=contents), result)
 
     def _limits(self, window: Span, pauses: Pauses) -> tuple[Ints, Ints]:
         stops = pauses.stops + self._held

@@ -11,6 +11,9 @@ from monitor.engine.view import View
 from monitor.offline import steps
 from monitor.offline.replay import Replay
 from monitor.offline.sweep import Sweep
+from monitor.outputs.report.story import Stories
+from monitor.settings import load_settings
+from monitor.sources.files import read_logs
 from monitor.stats import order, ranking, scores, sliding, sliding_auc, sliding_tables
 from monitor.stats.catalog import select
 from monitor.stats.sample import Sample
@@ -174,3 +177,18 @@ def test_tables_are_carried_only_where_that_is_quicker_and_fits(step, room, expe
     label, starts = np.arange(400_000) % 2, np.arange(4) * step
     sample = Sample(2, 1, "probability", label, label, label / 2, None)
     assert sliding.can_slide(sample, select(), starts, starts + 100_000, room) is expected
+
+
+@pytest.mark.parametrize(("window", "step"), [("2d", "9h"), (1000, 250), ("1d", 500)])
+def test_a_report_is_of_the_same_windows(window, step, monkeypatch, tmp_path):
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 2500)
+    pd.DataFrame(days_of_luck(2)).to_csv(log := tmp_path / "log.csv", index=False)
+    settings, snapshots = load_settings({"windows": [window], "step": step}), []
+    for fewest in (3, np.inf):
+        monkeypatch.setattr(steps, "_FEWEST_SWEPT", fewest)
+        run, stories = Replay(settings, with_alerts=True), Stories(settings)
+        run.log.read(read_logs([str(log)], run.settings))
+        list(run.results(stories.add))
+        [story] = stories
+        snapshots.append(stories.snapshot(story, run.alerts, run.engine))
+    assert snapshots[0] == snapshots[1] and snapshots[0]["folds"]
