@@ -16,7 +16,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _EDGES = np.linspace(0, 1, BINS + 1)[1:-1]
 
 
-class Terms(NamedTuple):
+class CalibrationTerms(NamedTuple):
     """What each event adds to the sums of a `Calibration`."""
 
     losses: Floats
@@ -28,7 +28,7 @@ class Terms(NamedTuple):
     @classmethod
     def of(
         cls, label: Ints, probabilities: Floats, weight: Floats | None, positive: int | None
-    ) -> "Terms":
+    ) -> "CalibrationTerms":
         """`probabilities` has a row a class. Confidence is the positive class's probability, or
         without one the highest."""
         events = np.arange(len(label))
@@ -73,7 +73,7 @@ class Calibration(Struct, frozen=True):
     ) -> "Calibration | None":
         """None if some event's probabilities, one row a class, add up to over 1. Only the highest
         is sure to be among probabilities that fall short of 1."""
-        terms = Terms.of(label, probabilities, weight, positive)
+        terms = CalibrationTerms.of(label, probabilities, weight, positive)
         is_over, is_short = (each.any() for each in terms.over_and_short(classes))
         if is_over or (is_short and positive is not None):
             return None
@@ -85,7 +85,7 @@ class Calibration(Struct, frozen=True):
     def of_cells(
         cls, losses: PerWindow, errors: PerWindow, weights: Array, confidences: Array
     ) -> "Calibration":
-        """The last two are summed by `Terms.cells`."""
+        """The last two are summed by `CalibrationTerms.cells`."""
         both = [each[..., ::2] + each[..., 1::2] for each in (weights, confidences)]
         return cls(losses, errors, np.array([*both, weights[..., 1::2]], np.float64))
 

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.arrays import Array, Bools, Floats, Ints, PerWindow
 from monitor.lazy import cached_property
 from monitor.stats import ranking, sliding_tables
-from monitor.stats.calibration import BINS, Calibration, Terms
+from monitor.stats.calibration import BINS, Calibration, CalibrationTerms
 from monitor.stats.catalog import Selection
 from monitor.stats.confusion import Confusion
 from monitor.stats.dependence import PARTS
@@ -124,7 +124,7 @@ class SlidingStats(WindowStats):
         if not isinstance(scored.scores, np.ndarray) or scored.score_type == "raw":
             return None
         chances = scored.chances(scored.scores)
-        terms = Terms.of(scored.label, chances, scored.weight, scored.calibrated_class)
+        terms = CalibrationTerms.of(scored.label, chances, scored.weight, scored.calibrated_class)
         weights, confidences = (
             windows.counts(terms.cells, 2 * BINS, each)
             for each in (scored.weight, terms.confidence)
