@@ -11,6 +11,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 PerWindow = Any  # a number, or an array with one for each window of a stack
 
+_FEWEST_PACKED = 4096
+
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Floats:
     """`top / bottom`, and `otherwise` where `bottom` is 0."""
@@ -38,10 +40,10 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return np.asarray(np.arange(len(shifts)) + shifts)
 
 
-def run_starts(ordered: Array) -> Ints:
+def run_starts(ascending: Array) -> Ints:
     """Where each run of equal values begins."""
-    changes = np.ones(len(ordered), dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:])
+    changes = np.ones(len(ascending), dtype=bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=changes[1:])
     return np.flatnonzero(changes)
 
 
@@ -58,14 +60,36 @@ def stable_order(keys: Ints) -> Ints:
     return packed.view(np.int64)
 
 
+def ordered(values: Floats) -> tuple[Ints, Floats]:
+    """`argsort`, twice as fast, and the values in that order. Each value's last bits make way for
+    its place, and the few that differ only in those bits are put right afterwards."""
+    if len(values) < _FEWEST_PACKED:
+        return (order := values.argsort()), values.take(order)
+    last_bits = (1 << len(values).bit_length()) - 1
+    keys = (values + 0.0).view(np.int64)  # without -0.0
+    if keys.min() < 0:  # the bits of negative numbers sort backwards
+        keys ^= (keys >> 63) & np.iinfo(np.int64).max
+    keys &= ~last_bits
+    keys |= np.arange(len(keys), dtype=np.min_scalar_type(last_bits))
+    keys.sort()
+    ascending = values.take(order := keys & last_bits)
+    if len(wrong := np.flatnonzero(ascending[1:] < ascending[:-1])):
+        shared = distinct(keys.take(wrong) & ~last_bits)
+        firsts = keys.searchsorted(shared)
+        places = ranges(firsts, keys.searchsorted(shared | last_bits, "right") - firsts)
+        right = places.take(ascending.take(places).argsort())
+        order[places], ascending[places] = order.take(right), ascending.take(right)
+    return order, ascending
+
+
 def order_by(*keys: Ints) -> Ints:
     """By the first key, then by the second, and so on, and last by row."""
     first, *others = keys
     order = stable_order(first) if (first[1:] < first[:-1]).any() else np.arange(len(first))
     if not others:
         return order
-    ordered = first.take(order)
-    if len(follows := np.flatnonzero(ordered[1:] == ordered[:-1])) > len(first) // 4:
+    ascending = first.take(order)
+    if len(follows := np.flatnonzero(ascending[1:] == ascending[:-1])) > len(first) // 4:
         order = order_by(*others)
         return order.take(order_by(first.take(order)))
     if len(follows):  # few ties, which alone need the other keys
@@ -87,12 +111,12 @@ def highest_so_far(runs: Ints, *keys: Ints) -> Ints:
 
 def distinct(values: Array) -> Array:
     """`np.unique`, which hashes, takes thirty times as long where most values differ."""
-    ordered = np.sort(values)
-    return ordered.take(run_starts(ordered))
+    ascending = np.sort(values)
+    return ascending.take(run_starts(ascending))
 
 
-def is_among(values: Array, ordered: Array) -> Bools:
+def is_among(values: Array, ascending: Array) -> Bools:
     """`np.isin`, for candidates that are sorted."""
-    if not len(ordered):
+    if not len(ascending):
         return np.zeros(len(values), dtype=bool)
-    return np.asarray(ordered.take(ordered.searchsorted(values), mode="clip") == values)
+    return np.asarray(ascending.take(ascending.searchsorted(values), mode="clip") == values)

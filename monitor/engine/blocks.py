@@ -1,6 +1,7 @@
 """The pieces that an event buffer is made of. None changes once made."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -54,6 +55,13 @@ class Block(Struct, frozen=True, eq=False, dict=True):
         label = self.events.label.copy()
         label[rows] = [labels[each] for each in own[rows].tolist()]
         return Block(self.events.but(label=label)), np.isin(serial, own[rows])
+
+    def known(self, classes: ClassList, score_type: str) -> dict[Any, Any]:
+        """A place for what has been worked out from the events, as long as they mean the same."""
+        meaning, known = (classes.order, classes.positive, score_type), vars(self).get("_known")
+        if not known or known[0] != meaning:
+            known = vars(self)["_known"] = meaning, {}
+        return known[1]
 
     @cached_property
     def times(self) -> Range:

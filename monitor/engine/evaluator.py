@@ -1,6 +1,7 @@
 """Evaluates a live engine when someone asks, and never twice for the same events."""
 
 import logging
+import math
 import threading
 import time
 from collections import Counter, defaultdict
@@ -95,6 +96,10 @@ class _SlowEvaluation(NamedTuple):
     begun: float
     seconds: float
 
+    def is_due(self, max_age: float) -> bool:
+        """Whether the next one has to begin now, to be there before this one is too old."""
+        return time.monotonic() - self.begun + _MARGIN * self.seconds > max_age
+
 
 class Evaluator:
     def __init__(
@@ -104,7 +109,8 @@ class Evaluator:
         self._selection = selection
         self._floors = floors
         self._with_curves = True
-        self._lock = threading.Lock()
+        self._turn, self._is_busy = threading.Condition(), False  # one evaluation at a time
+        self._asked = 0.0  # when it was last read
         self._known: dict[_WindowKey, Evaluated] = {}
         self._bytes = 0
         self._failures = Counter[str]()  # by model
@@ -122,41 +128,62 @@ class Evaluator:
 
     def outdate(self) -> None:
         """The next reading uses nothing of the earlier ones."""
-        with self._lock:
+        with self._turn:
+            self._turn.wait_for(lambda: not self._is_busy)
             self._known, self._slow = {}, None
 
     def read(self, max_age: float) -> LiveResults:
         """A slow evaluation is reused for `max_age` seconds. While it is in demand, the next one is
         made ahead of time, so that nobody has to wait for it."""
-        asked = time.monotonic()
-        if (slow := self._slow) and (age := asked - slow.begun) < max_age:
-            if age + _MARGIN * slow.seconds > max_age and not self._lock.locked():
-                threading.Thread(target=self._fresh, args=[asked], daemon=True).start()
+        asked = self._asked = time.monotonic()
+        if (slow := self._slow) and asked - slow.begun < max_age:
+            if slow.is_due(max_age) and not self._is_busy:
+                threading.Thread(target=self._keep_ahead, args=[max_age], daemon=True).start()
             return slow.current
         return self._fresh(asked - max_age)
 
+    def _keep_ahead(self, max_age: float) -> None:
+        served = -math.inf
+        while (slow := self._slow) and slow.is_due(max_age) and self._asked > served:
+            served = time.monotonic()
+            self._fresh(slow.begun)
+
     def _fresh(self, since: float) -> LiveResults:
-        with self._lock:
-            if self._slow and self._slow.begun > since:
-                return self._slow.current
-            begun, state, taken = time.monotonic(), self._take_state(), time.monotonic()
-            windows = self._evaluate(state.views)
-            floors = self._floors.statuses(state.views, [each.result for each in windows])
-            current = LiveResults(
-                windows,
-                state.counters,
-                state.alerts,
-                state.memory,
-                state.compare(),
-                floors,
-                dict(self._failures),
-                state.drift,
-                {view.series.model: view.versions for view in state.views if view.versions},
-            )
-            # Having waited for ingestion is no reason to serve old results.
-            is_slow = (ended := time.monotonic()) - taken > _QUICK
-            self._slow = _SlowEvaluation(current, begun, ended - begun) if is_slow else None
-            return current
+        def recent() -> LiveResults | None:
+            return slow.current if (slow := self._slow) and slow.begun > since else None
+
+        # With a lock, those who wait for one evaluation could be kept waiting for the next too.
+        with self._turn:
+            self._turn.wait_for(lambda: recent() or not self._is_busy)
+            if current := recent():
+                return current
+            self._is_busy = True
+        try:
+            return self._evaluate_all()
+        finally:
+            with self._turn:
+                self._is_busy = False
+                self._turn.notify_all()
+
+    def _evaluate_all(self) -> LiveResults:
+        begun, state, taken = time.monotonic(), self._take_state(), time.monotonic()
+        windows = self._evaluate(state.views)
+        floors = self._floors.statuses(state.views, [each.result for each in windows])
+        current = LiveResults(
+            windows,
+            state.counters,
+            state.alerts,
+            state.memory,
+            state.compare(),
+            floors,
+            dict(self._failures),
+            state.drift,
+            {view.series.model: view.versions for view in state.views if view.versions},
+        )
+        # Having waited for ingestion is no reason to serve old results.
+        is_slow = (ended := time.monotonic()) - taken > _QUICK
+        self._slow = _SlowEvaluation(current, begun, ended - begun) if is_slow else None
+        return current
 
     def _evaluate(self, views: list[View]) -> list[Evaluated]:
         known, segments = dict[_WindowKey, Evaluated](), defaultdict(list)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from monitor.engine.blocks import WindowSlice
-from monitor.engine.history_steps import MergedPeriods, Pieces, settled
+from monitor.engine.condensing import MergedSketches
+from monitor.engine.history_steps import Pieces, settled
 from monitor.engine.view import View
 from monitor.errors import InputError
 from monitor.settings import Settings
@@ -60,7 +61,7 @@ def only_floored(selection: Selection, floors: Iterable[Floor]) -> Selection:
 
 class _FromHistory(NamedTuple):
     fingerprint: object
-    merged: MergedPeriods
+    merged: MergedSketches
     result: Result
 
 
@@ -91,7 +92,7 @@ class LiveFloors:
         fingerprint = view.fingerprint, contents.compacted
         if before and before.fingerprint == fingerprint:
             return before
-        merged = before.merged if before else MergedPeriods(MOST_ROWS)
+        merged = before.merged if before else MergedSketches(MOST_ROWS)
         floors = self._settings.of_model(view.series.model).floors.values()
         view = replace(view, contents=merged.of(contents))
         return _FromHistory(

@@ -1,14 +1,12 @@
 """Cuts a history into steps of time or of events. A stored period is never split."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Bools, Ints
-from monitor.engine.blocks import CompactedBlock, WindowSlice
 from monitor.engine.history import History
 from monitor.engine.view import View
 from monitor.settings.spans import Span
@@ -108,21 +106,6 @@ class Pieces(NamedTuple):
 
     def _rows(self, first: int, stop: int | None) -> "Pieces":
         return Pieces(*(column[first:stop] for column in self))
-
-
-class MergedPeriods:
-    """Merges a slice's periods, and remembers that: they change far less often than its events."""
-
-    def __init__(self, most_rows: int) -> None:
-        self._most_rows = most_rows
-        self._periods: Sequence[CompactedBlock] = []
-        self._merged: list[CompactedBlock] = []
-
-    def of(self, contents: WindowSlice) -> WindowSlice:
-        if (periods := list(contents.compacted)) != self._periods:
-            self._merged = [CompactedBlock.merge(periods, self._most_rows)] if periods else []
-            self._periods = periods
-        return replace(contents, compacted=self._merged)
 
 
 def settled(view: View) -> View:

@@ -15,6 +15,7 @@ from monitor.engine.blocks import (
 )
 from monitor.engine.buffer import STEPS_A_WINDOW, EventBuffer, backlog_of
 from monitor.engine.compaction import add_sketches, coarsen, compact_oldest
+from monitor.engine.condensing import MergedSketches
 from monitor.engine.earlier_windows import EarlierWindows, end_of_past
 from monitor.engine.estimate import CalibratedReference, CbpeInput, most_estimated
 from monitor.engine.history import A_STEP, History
@@ -49,7 +50,7 @@ class Usage(NamedTuple):
     rows: int  # the part of `compacted` that coarser rounding could shrink
     worth_compacting: bool
     history: int
-    fixed: int  # the mistakes, an estimate's events, and the alerts' baseline
+    fixed: int  # the mistakes, an estimate's events, the alerts' baseline, merged sketches
 
 
 class Series:
@@ -77,6 +78,7 @@ class Series:
         self.predictions = EventBuffer(windows) if reference else None  # that came without a label
         self._baseline: CalibratedReference | None = None
         self._earlier: EarlierWindows | None = None
+        self._merged = {w.name: MergedSketches(2 * MOST_ROWS) for w in windows if not key.segment}
         self._most_rows = MOST_ROWS  # of a sketch, for each class
         self._compact_from = _LEAST_COMPACTED  # bytes of events
         self.watch = watch
@@ -168,13 +170,15 @@ class Series:
             wrong=self.mistakes.frozen() if self.mistakes else None,
             versions=dict(self.versions.marks) if self.versions else {},
             version=self.version,
+            merged=self._merged.get(window.name),
         )
 
     def usage(self) -> Usage:
         blocks, compacted = self.buffer.blocks, self.buffer.compacted
         events, scores = sum(map(len, blocks)), sum(block.size for block in blocks)
         exact, sketches = sum(b.nbytes for b in blocks), sum(each.nbytes for each in compacted)
-        fixed: list[Block | Batch | Mistakes | Watch | None] = [self.mistakes, self.watch]
+        fixed: list[Block | Batch | MergedSketches | Mistakes | Watch | None]
+        fixed = [self.mistakes, self.watch, *self._merged.values()]
         if self.predictions and self.reference:
             fixed += [*self.predictions.blocks, *self.reference.parts]
         return Usage(

@@ -18,6 +18,7 @@ from monitor.engine.blocks import (
     range_of,
     sample_of,
 )
+from monitor.engine.condensing import MergedSketches, condensed, is_whole
 from monitor.engine.earlier_windows import EarlierWindows
 from monitor.engine.estimate import CbpeInput
 from monitor.engine.history import History
@@ -25,6 +26,7 @@ from monitor.engine.mistakes import Mistakes
 from monitor.engine.results import ResultHeader, add_fluctuations, build_results, weighting
 from monitor.engine.versions import Marks
 from monitor.engine.window_parts import as_listed, parted_scores, parts_of, times_of
+from monitor.events.batch import Batch
 from monitor.events.classes import ClassList
 from monitor.settings.model import VERSION, ModelSettings
 from monitor.settings.spans import Span
@@ -33,10 +35,13 @@ from monitor.stats.catalog import Selection
 from monitor.stats.dependence import DesignEffect, Fluctuations
 from monitor.stats.mistake import Mistake
 from monitor.stats.parts import CountedParts
-from monitor.stats.result import Result, is_segment
+from monitor.stats.result import FEW_CLASSES, Result, is_segment
+from monitor.stats.sample import Sample
 from monitor.stats.sketch import MOST_ROWS, Sketch, merged
-from monitor.stats.sufficient import StackedStats, SufficientStats
+from monitor.stats.sufficient import KnownSums, StackedStats, SufficientStats
 from monitor.units import NO_TIME
+
+_LARGE = 1 << 19  # scores
 
 
 class SeriesKey(NamedTuple):
@@ -61,6 +66,7 @@ class View(Struct, frozen=True):
     wrong: Mistakes | None = None  # the series', frozen
     versions: Marks = {}  # of a whole model
     version: str | None = None  # that this is the series of
+    merged: MergedSketches | None = None  # the window's; of many classes, it would take too much
 
     @property
     def fingerprint(self) -> tuple[Any, ...]:
@@ -89,26 +95,43 @@ class View(Struct, frozen=True):
         if self.contents.compacted and not self.withheld:
             return SufficientStats(self.sketch())
         batches = [] if self.withheld else self.contents.batches()
-        return SufficientStats(sample_of(batches, self.classes, self.settings.score_type))
+        sample = sample_of(batches, self.classes, self.settings.score_type)
+        return SufficientStats(sample, self._known_sums(batches, sample))
+
+    def _known_sums(self, batches: list[Batch], sample: Sample) -> list[KnownSums]:
+        """So that a large window adds up only the blocks that are new."""
+        if sample.events != self.contents.events or sample.events * sample.classes < _LARGE:
+            return []
+        meaning = self.classes, self.settings.score_type
+        return [
+            KnownSums(len(batch), block.known(*meaning) if is_whole(rows) else {})
+            for batch, (block, rows) in zip(batches, self.contents.parts, strict=True)
+        ]
 
     def sketch(self, most_rows: int = 2 * MOST_ROWS) -> Sketch:
         """The window's events in mergeable form, with the classes numbered as they are listed."""
         classes, score_type = by_code(self.classes), self.settings.score_type
+        contents = WindowSlice() if self.withheld else self._condensed(self.contents)
+        if self.merged and len(contents.compacted) > 1 and len(classes.order) <= FEW_CLASSES:
+            contents = self.merged.of(contents)
         exact = (
             Sketch.of(sample_of([batch], classes, score_type), most_rows)
-            for batch in (self.contents.batches() if not self.withheld else [])
+            for batch in contents.batches()
         )
-        parts = chain((each.sketch for each in self.contents.compacted if not self.withheld), exact)
-        total = merged(parts, most_rows) or Sketch.of(sample_of([], classes, score_type))
-        return as_listed([total], self.classes)[0]
+        total = merged(chain((each.sketch for each in contents.compacted), exact), most_rows)
+        empty = sample_of([], classes, score_type)
+        return as_listed([total or Sketch.of(empty)], self.classes)[0]
+
+    def _condensed(self, contents: WindowSlice) -> WindowSlice:
+        if not (contents.compacted and contents.parts):
+            return contents
+        return condensed(contents, self.classes, self.settings.score_type)
 
     def parts(self, stats: SufficientStats, with_auc: bool = True) -> CountedParts | None:
         """None unless the events' times can show their dependence."""
-        return (
-            None
-            if self.withheld
-            else parts_of(self.contents.by_time(), self.classes, stats, with_auc)
-        )
+        if self.withheld:
+            return None
+        return parts_of(self._condensed(self.contents.by_time()), self.classes, stats, with_auc)
 
     def design_effect(self, parts: CountedParts | None, bounded: BoundedMetrics) -> DesignEffect:
         within, between = parts and self._fluctuations(parts, bounded), None
@@ -119,7 +142,8 @@ class View(Struct, frozen=True):
     def _fluctuations(self, parts: CountedParts, bounded: BoundedMetrics) -> Fluctuations | None:
         if not isinstance(bounded, BoundedAtTargets):
             return parts.fluctuations(bounded.stats, bounded.shares)
-        scores = parted_scores(self.contents.by_time(), self.classes, bounded.stats)
+        contents = self._condensed(self.contents.by_time())
+        scores = parted_scores(contents, self.classes, bounded.stats)
         return bounded.fluctuations(scores) if scores else None
 
     def _duration(self) -> int | None:
@@ -153,7 +177,7 @@ class View(Struct, frozen=True):
                 parts[fold] += [(Block(batch[start:stop]), slice(None))] * (stop > start)
             before += len(batch)
         return [
-            replace(self, contents=WindowSlice(exact, sketched, events), cbpe=None)
+            replace(self, contents=WindowSlice(exact, sketched, events), cbpe=None, merged=None)
             for exact, sketched in zip(parts, compacted, strict=True)
             if (events := sum(len(b) for b, _ in exact) + sum(each.events for each in sketched))
         ]
@@ -208,6 +232,8 @@ def _measured(
 
     def cut(view: View, own: SufficientStats) -> SufficientStats:
         """While its statistics are at hand, since a stack keeps none."""
+        if selection.needs_pairs:
+            own.expect_pairs()
         is_needed = selection.intervals or (selection.fluctuations and view.series.segment)
         parts.append(view.parts(own, with_auc) if is_needed else None)
         if view.settings.segments and (found := weighting(view.header, classes, own, selection)):

@@ -77,6 +77,11 @@ class Selection(Struct, frozen=True, dict=True):
         """Of scores. An AUC without its interval can do without."""
         return self.intervals or not all(each.stackable or each.additive for each in self.metrics)
 
+    @cached_property
+    def needs_pairs(self) -> bool:
+        has_ovo = any(name.startswith("roc_auc_ovo") for name in self.names)
+        return has_ovo or (self.intervals and "roc_auc" in self.names)
+
     @property
     def has_auc(self) -> bool:
         return any(name.startswith("roc_auc") for name in self.names)

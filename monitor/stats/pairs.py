@@ -1,16 +1,17 @@
 """Each class against each other class: one-vs-one AUC, and how the classes' AUCs covary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from monitor.arrays import Floats, Ints, PerWindow, ratio
-from monitor.stats.order import ScoreOrder
+from monitor.stats.ranked import THREADED
 from monitor.stats.ranking import dot, roc_auc
 from monitor.stats.sample import Sample
 from monitor.stats.scores import LEFT_OUT, ScoreTable
 from monitor.stats.sparse import SparseScores
+from monitor.threads import in_threads
 
 
 class Pairs(Struct, frozen=True):
@@ -19,24 +20,60 @@ class Pairs(Struct, frozen=True):
     shared_variance: PerWindow  # the sum of the covariances between the one-vs-rest AUCs
 
     @classmethod
-    def of(
-        cls, sample: Sample, tables: Sequence[ScoreTable], slots: Sequence[Ints] = ()
-    ) -> "Pairs":
-        """One pass over each score column, with the column's one-vs-rest table, and the events'
-        `slots` in that if they are known.
+    def of(cls, sample: Sample, placed: Callable[[int], tuple[ScoreTable, Ints]]) -> "Pairs":
+        """One pass over each class's scores. `placed` gives its one-vs-rest table, and the events'
+        slots in that."""
+        label, support, weight = sample.label.astype(np.intp), sample.support(), sample.weight
 
-        An event's influence values on the classes add up to its influence on the sum of their
-        AUCs. That sum's variance, less the classes' own, leaves their covariances.
-        """
-        support = sample.support()
-        pair_auc = np.full((sample.classes, sample.classes), np.nan)
-        total = np.zeros(len(sample.label))
-        if isinstance(sample.scores, SparseScores):
-            own_variance = _add_sparse(sample, sample.scores, tables, pair_auc, total)
-        else:
-            own_variance = _add_dense(sample, tables, slots, pair_auc, total)
-        np.fill_diagonal(pair_auc, np.nan)
-        return cls(pair_auc.clip(0, 1), support, dot(total, total) - own_variance)
+        def of_class(code: int) -> tuple[Floats, Floats] | None:
+            table, slots = placed(code)
+            if not table.has_both:
+                return None
+            outranked, influences = _placed(table, slots, np.flatnonzero(sample.label == code))
+            if weight is not None:
+                outranked, influences = outranked * weight, influences * weight
+            return ratio(np.bincount(label, outranked, len(support)), support), influences
+
+        auc, total, variance = np.full((len(support),) * 2, np.nan), np.zeros(len(label)), 0.0
+        each_class = in_threads(of_class, range(sample.classes), sample.events >= THREADED)
+        for code, found in enumerate(each_class):
+            if found:
+                auc[code], influences = found
+                total += influences
+                variance += dot(influences, influences)
+        return cls._of(auc, support, total, variance)
+
+    @classmethod
+    def of_sparse(cls, sample: Sample, tables: Sequence[ScoreTable]) -> "Pairs":
+        """The other classes' events that leave a class out are alike, so they go as one."""
+        scores = sample.scores
+        assert isinstance(scores, SparseScores)
+        auc, total = np.full((sample.classes,) * 2, np.nan), np.zeros(sample.events)
+        weight = np.ones(len(total)) if sample.weight is None else sample.weight
+        support, squares, variance, common = sample.support(), dot(weight, weight), 0.0, 0.0
+        for code, table in enumerate(tables):
+            if table.has_both:
+                column, is_own = scores.column(code), sample.label == code
+                rows = np.flatnonzero(is_own | (column > LEFT_OUT))
+                values, weights = np.append(column[rows], LEFT_OUT), weight[rows]
+                places = table.scores.searchsorted(values)
+                slots = 2 * places + (table.scores.take(places, mode="clip") == values)
+                outranked, influences = _placed(table, slots, np.flatnonzero(is_own[rows]))
+                excess = (outranked[:-1] - outranked[-1]) * weights
+                sums = np.bincount(sample.label[rows], excess, len(support))
+                auc[code] = ratio(sums, support) + outranked[-1]
+                own, rest = influences[:-1] * weights, float(influences[-1])
+                total[rows] += own - rest * weights
+                common += rest
+                variance += dot(own, own) + rest**2 * (squares - dot(weights, weights))
+        return cls._of(auc, support, total + common * weight, variance)
+
+    @classmethod
+    def _of(cls, auc: Floats, support: Floats, total: Floats, own_variance: float) -> "Pairs":
+        """An event's influence values on the classes add up to its `total` influence on the sum of
+        their AUCs. That sum's variance, less the classes' own, leaves their covariances."""
+        np.fill_diagonal(auc, np.nan)
+        return cls(auc.clip(0, 1), support, dot(total, total) - own_variance)
 
     @classmethod
     def of_rest(cls, aucs: Floats, errors: Floats, support: Floats) -> "Pairs":
@@ -47,47 +84,6 @@ class Pairs(Struct, frozen=True):
         known &= (present.sum(axis=-1) == 2)[..., None, None]
         shared_variance = np.nansum(errors, axis=-1) ** 2 - np.nansum(errors**2, axis=-1)
         return cls(np.where(known, aucs[..., None], np.nan), support, shared_variance)
-
-
-def _add_dense(
-    sample: Sample, tables: Sequence[ScoreTable], slots: Sequence[Ints], auc: Floats, total: Floats
-) -> float:
-    """Fills in `auc` and each event's `total` influence. Returns the sum of the own variances."""
-    support, variance = sample.support(), 0.0
-    for code, table in enumerate(tables):
-        if table.has_both:
-            outranked, influences = placements(sample, code, table, slots[code] if slots else None)
-            if sample.weight is not None:
-                outranked, influences = outranked * sample.weight, influences * sample.weight
-            auc[code] = ratio(np.bincount(sample.label, outranked, len(support)), support)
-            total += influences
-            variance += dot(influences, influences)
-    return variance
-
-
-def _add_sparse(
-    sample: Sample, scores: SparseScores, tables: Sequence[ScoreTable], auc: Floats, total: Floats
-) -> float:
-    """The same. The other classes' events that leave a class out are alike, so they go as one."""
-    weight = np.ones(len(total)) if sample.weight is None else sample.weight
-    support, squares, variance, common = sample.support(), dot(weight, weight), 0.0, 0.0
-    for code, table in enumerate(tables):
-        if table.has_both:
-            column, is_own = scores.column(code), sample.label == code
-            rows = np.flatnonzero(is_own | (column > LEFT_OUT))
-            values, weights = np.append(column[rows], LEFT_OUT), weight[rows]
-            places = table.scores.searchsorted(values)
-            slots = 2 * places + (table.scores.take(places, mode="clip") == values)
-            outranked, influences = _placed(table, slots, np.flatnonzero(is_own[rows]))
-            excess = (outranked[:-1] - outranked[-1]) * weights
-            sums = np.bincount(sample.label[rows], excess, len(support))
-            auc[code] = ratio(sums, support) + outranked[-1]
-            own, rest = influences[:-1] * weights, float(influences[-1])
-            total[rows] += own - rest * weights
-            common += rest
-            variance += dot(own, own) + rest**2 * (squares - dot(weights, weights))
-    total += common * weight
-    return variance
 
 
 def ovo(pairs: Pairs, by_support: bool = False) -> Floats:
@@ -102,16 +98,12 @@ def ovo(pairs: Pairs, by_support: bool = False) -> Floats:
     return ratio(np.nansum(both * weights, axis=(-2, -1)), weights.sum(axis=(-2, -1)))
 
 
-def placements(
-    sample: Sample, code: int, table: ScoreTable, slots: Ints | None = None
-) -> tuple[Floats, Floats]:
+def placements(sample: Sample, code: int, table: ScoreTable) -> tuple[Floats, Floats]:
     """For each event, the share of the positives that outscore it, and its influence value on the
     class's AUC: (its placement - AUC) / the weight of its side. See `placement_variances`.
     """
-    is_own = sample.label == code
-    if slots is None:
-        slots = ScoreOrder.of(sample.column(code)).placed(is_own).slots
-    return _placed(table, slots, np.flatnonzero(is_own))
+    slots = sample.ranked(code, with_order=True).placed().slots
+    return _placed(table, slots, np.flatnonzero(sample.label == code))
 
 
 def _placed(table: ScoreTable, slots: Ints, own: Ints) -> tuple[Floats, Floats]:

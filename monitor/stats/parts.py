@@ -1,6 +1,8 @@
 """A window in consecutive parts, and each part's share in the error of its metrics."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +12,21 @@ from monitor.arrays import Array, Bools, Floats, Ints, PerWindow, ratio
 from monitor.stats.binned import BinnedCounts, binned_auc
 from monitor.stats.confusion import Margins
 from monitor.stats.dependence import FEWEST_PARTS, PARTS, Fluctuations, effective_parts
+from monitor.stats.ranked import THREADED
 from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
 from monitor.stats.scores import ScoreTable
 from monitor.stats.sketch import Sketch
 from monitor.stats.sufficient import StackedStats, WindowStats
 from monitor.stats.targets import Boundary
+from monitor.threads import in_threads
 from monitor.units import MINUTE, NO_TIME
 
 _BINS = 16
 _EVEN, _EVEN_BINS = np.arange(PARTS + 1) / PARTS, np.arange(1, _BINS) / _BINS
 # Shares of the positives, from all to none, and closest together at the ends.
 _LEVELS = np.concatenate([[1], 1 / (1 + np.exp(np.linspace(-12, 12, 127))), [1e-300]])
-_PIECE = 1 << 15  # events, which stay in the processor's cache
+_PIECE, _COUNTED = 1 << 15, 1 << 17  # events, which stay in the processor's cache
 _NUDGE, _ROUNDING = 2.0**-10, 1e-11
 
 
@@ -137,6 +141,23 @@ class PartCounts(Struct, frozen=True):
     @classmethod
     def of_sample(cls, sample: Sample, part: Array, ranked: dict[int, ScoreBins]) -> "PartCounts":
         """`part` has each event's."""
+
+        def of_piece(start: int) -> tuple[Floats, Floats]:
+            rows = slice(start, start + _COUNTED)
+            return cls._counted(sample[rows], part[rows], ranked)
+
+        starts = range(0, max(sample.events, 1), _COUNTED)
+        if sample.has_gaps:  # a piece would find them anew
+            pieces = [cls._counted(sample, part, ranked)]
+        else:
+            pieces = list(in_threads(of_piece, starts, sample.events >= THREADED))
+        margins, bins = (reduce(add, each) for each in zip(*pieces, strict=True))
+        return cls(margins, bins, np.array([own.wins for own in ranked.values()]))
+
+    @staticmethod
+    def _counted(
+        sample: Sample, part: Array, ranked: dict[int, ScoreBins]
+    ) -> tuple[Floats, Floats]:
         classes, weight = sample.classes, sample.weight
         first = np.multiply(part, classes, dtype=np.int32)
         cells = 2 * (first + sample.label) + (sample.predicted == sample.label)
@@ -156,7 +177,7 @@ class PartCounts(Struct, frozen=True):
             side += _reached(sample.column(code), own.edges)
             flat = np.bincount(side, sample.weight, 2 * PARTS * _BINS)
             bins[:, place] = flat.reshape(PARTS, 2, _BINS)
-        return cls(margins, bins, np.array([own.wins for own in ranked.values()]))
+        return margins, bins
 
     @classmethod
     def unranked(cls, margins: Floats, ranked: int) -> "PartCounts":

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Bools, Floats, PerWindow, ranges, ratio
+from monitor.stats.ranked import sorted_keys
 from monitor.stats.scores import ScoreTable
 
 Summary = Callable[[ScoreTable], PerWindow]
@@ -40,13 +41,10 @@ def pairs_won(table: ScoreTable) -> PerWindow:
 def roc_auc_in_one_sort(scores: Floats, is_positive: Bools) -> float:
     """(the sum of the positives' ranks - P (P + 1) / 2) / (P N), from Mann and Whitney (1947).
 
-    At half the cost of a table, for unweighted scores of 0 or more. Their bits sort as they do,
-    and without the sign there is room for the class: the ranks are the places of the odd keys.
+    Quicker than a table, for unweighted scores of 0 or more.
     """
-    keys = scores.view(np.uint64) << np.uint64(1)
-    keys |= is_positive
-    keys.sort()
-    [places] = np.bitwise_and(keys, 1, dtype=np.uint8, casting="unsafe").view(bool).nonzero()
+    keys, is_positive = sorted_keys(scores, is_positive)
+    [places] = is_positive.nonzero()
     if not (pairs := len(places) * (len(keys) - len(places))):
         return np.nan
     # Negatives come first among equals, so the ranks take a tie for a win.

@@ -16,6 +16,7 @@ from monitor.lazy import cached_property
 from monitor.stats import ranking
 from monitor.stats.calibration import Calibration, sigmoid
 from monitor.stats.confusion import Confusion
+from monitor.stats.ranked import Ranked
 from monitor.stats.scores import LEFT_OUT, Scores, ScoreTable
 from monitor.stats.sparse import SparseScores
 from monitor.stats.top_k import TopK
@@ -136,25 +137,6 @@ class Sample(Struct, frozen=True, dict=True):
         weights = None if self.weight is None else self.weight**power
         return np.bincount(self.label, weights, self.classes)  # type: ignore[return-value]
 
-    def pooled_sides(self, codes: list[int]) -> tuple[Scores, Scores]:
-        """The `sides` of these classes together, which are all that have any."""
-        assert self.scores is not None
-        if isinstance(self.scores, SparseScores):
-            return self.scores.pooled_sides(self.label, self.weight)
-        row_of = np.full(self.classes, -1)
-        row_of[codes] = np.arange(len(codes))
-        events = np.flatnonzero((rows := row_of.take(self.label)) >= 0)
-        places = rows.take(events) * len(self.label) + events
-        scores = self.scores.take(codes, axis=0).ravel()
-        weights = None if self.weight is None else np.tile(self.weight, len(codes))
-        own = Scores.sort(scores.take(places), None if weights is None else weights.take(places))
-        # To sort to the end, which spares a copy without them. Weights must not mix with inf's.
-        scores[places] = np.inf if weights is None else np.nan
-        rest, count = Scores.sort(scores, weights), len(scores) - len(places)
-        return own, Scores(
-            rest.values[:count], None if rest.weights is None else rest.weights[:count]
-        )
-
     def names(self, code: int) -> bool:
         """Whether some event has a score for the class."""
         return bool(self._named[code]) if self.has_columns else self.scores is not None
@@ -171,6 +153,10 @@ class Sample(Struct, frozen=True, dict=True):
             for rows in (is_own, ~is_own)
         )
         return positives, negatives
+
+    def ranked(self, code: int, with_order: bool = False) -> Ranked:
+        rank = Ranked.with_order if with_order else Ranked.of
+        return rank(self.column(code), self.label == code, self.weight)
 
     def roc_auc(self, code: int) -> float:
         """For a caller that needs nothing else of the class's scores."""
@@ -196,14 +182,12 @@ class Sample(Struct, frozen=True, dict=True):
             return None
         return reduce(add, (TopK.of(*piece, self.has_gaps) for piece in self._pieces()))
 
-    def confidence_sides(self) -> tuple[Scores, Scores] | None:
-        """Each event's highest score: among the right predictions, and among the wrong ones."""
-        if self.scores is None or self.has_binary_score:
+    def confidence_table(self) -> ScoreTable | None:
+        """Of each event's highest score, with the right predictions as the positives."""
+        if (own := self.scores) is None or self.has_binary_score:
             return None
-        right = (self.predicted == self.label).view(np.int8)
-        own = self.scores
         highest = own.highest() if isinstance(own, SparseScores) else own.max(axis=0)
-        return replace(self, label=right, scores=highest).split(1)
+        return Ranked.of(highest, self.predicted == self.label, self.weight).table()
 
     def calibration(self) -> Calibration | None:
         if self.scores is None or self.score_type == "raw":

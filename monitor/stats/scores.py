@@ -1,11 +1,11 @@
 """Scores in order, and the table that sets one class's scores against the others'."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Array, Floats, Ints, PerWindow, constant, run_starts
+from monitor.arrays import Array, Floats, Ints, PerWindow, constant, ordered, run_starts
 from monitor.lazy import cached_property
 
 LEFT_OUT = -np.inf  # the score of a class that a row does not name: below all that it does
@@ -25,8 +25,8 @@ class Scores(Struct, frozen=True, dict=True):
         if weights is None:
             values.sort()
             return cls(values)
-        order = values.argsort()
-        return cls(values.take(order), weights.take(order))
+        order, ascending = ordered(values)
+        return cls(ascending, weights.take(order))
 
     @classmethod
     def pool(cls, parts: Sequence["Scores"]) -> "Scores":
@@ -120,10 +120,30 @@ class ScoreTable(Struct, frozen=True):
     def of(cls, positives: Scores, negatives: Scores) -> "ScoreTable":
         scores, weights = positives.distinct()
         below, tied = negatives.below_and_at(scores)
-        tp = _from_the_top(weights)
+        tp = from_the_top(weights)
         support = float(tp[0]) if len(tp) else 0.0
         lowest = min([*positives.values[:1], *negatives.values[:1]], default=np.nan)
         return cls(scores, weights, tp, below, tied, support, negatives.total, float(lowest))
+
+    @classmethod
+    def joined(cls, pieces: Iterable["ScoreTable"], most_rows: int) -> "ScoreTable":
+        """From the tables of consecutive ranges of scores, none of which is kept."""
+        scores, tp, below = (np.empty(most_rows) for _ in range(3))
+        supports, positives, tied, count, negatives, lowest = [], [], [], 0, 0.0, np.nan
+        for piece in pieces:
+            rows = slice(count, count := count + len(piece.scores))
+            scores[rows], tp[rows] = piece.scores, piece.tp
+            np.add(piece.below, negatives, out=below[rows])
+            negatives, lowest = negatives + piece.negatives, np.fmin(lowest, piece.lowest)
+            supports.append((rows, piece.support))
+            positives.append(piece.positives)
+            tied.append(piece.tied)
+        support = 0.0
+        for rows, own in reversed(supports):
+            tp[rows] += support
+            support += own
+        columns = scores[:count], _joined(positives), tp[:count], below[:count], _joined(tied)
+        return cls(*columns, support, negatives, float(lowest))
 
     @classmethod
     def empty(cls) -> "ScoreTable":
@@ -170,6 +190,14 @@ class ScoreTable(Struct, frozen=True):
         return (self.at(slice(row, row + length)) for row in range(0, len(self.scores), length))
 
 
+def _joined(parts: list[Floats]) -> Floats:
+    """Parts that take no memory are all of one number, and together take none either."""
+    filled = [part for part in parts if len(part)]
+    if all(part.strides == (0,) for part in filled):
+        return constant(filled[0][0] if filled else 0.0, sum(map(len, filled)))
+    return np.concatenate(filled)
+
+
 def _at(counts: Floats, rows: slice | Ints) -> Floats:
     # `take` is quicker, but would first copy counts that are one number repeated.
     return (
@@ -177,7 +205,7 @@ def _at(counts: Floats, rows: slice | Ints) -> Floats:
     )
 
 
-def _from_the_top(weights: Floats) -> Floats:
+def from_the_top(weights: Floats) -> Floats:
     if weights.strides == (0,):  # all weigh 1
         return np.arange(len(weights), 0, -1, dtype=np.float64)
     return weights[::-1].cumsum()[::-1].copy()

@@ -16,7 +16,7 @@ from monitor.stats.confusion import Confusion
 from monitor.stats.histogram import ScoreHistogram
 from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
-from monitor.stats.scores import Scores
+from monitor.stats.scores import Scores, ScoreTable
 from monitor.stats.top_k import TopK
 
 MOST_ROWS = 1 << 15  # a class; enough to keep the error of an AUC under 1e-4
@@ -209,12 +209,12 @@ class Sketch(Struct, frozen=True):
     def top_k(self) -> TopK | None:
         return self.top
 
-    def confidence_sides(self) -> tuple[Scores, Scores] | None:
+    def confidence_table(self) -> ScoreTable | None:
         """Known only where each row names one class: its column tells whether that was right."""
         if self.top is None or self.top.most > 1 or self._lost:
             return None
         right, wrong = zip(*(c.named().sides() for c in self.columns.values()), strict=True)
-        return Scores.pool(right), Scores.pool(wrong)
+        return ScoreTable.of(Scores.pool(right), Scores.pool(wrong))
 
     @property
     def error_bound(self) -> float:

@@ -13,9 +13,9 @@ from monitor.stats.calibration import BINS, Calibration, CalibrationTerms
 from monitor.stats.catalog import Selection
 from monitor.stats.confusion import Confusion
 from monitor.stats.dependence import PARTS
-from monitor.stats.order import Placed, ScoreOrder
 from monitor.stats.pairs import Pairs
 from monitor.stats.parts import CountedParts, PartCounts, ScoreBins, cut_in_order, scored_classes
+from monitor.stats.ranked import Placed, Ranked
 from monitor.stats.ranking import Summary
 from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
@@ -176,13 +176,13 @@ class SlidingStats(WindowStats):
         return self._by_run(self._classes_of_run)
 
     def _classes_of_run(self, sample: Sample, windows: Spans) -> _Found:
-        columns, placed, order = dict[int, Floats](), dict[int, Placed](), None
+        columns, placed, ranked = dict[int, Floats](), dict[int, Placed](), None
         for code in sorted(range(self.classes), key=self.is_mirrored):
-            if order and self.is_mirrored(code):
-                columns[code], order = -sample.column(code), order.mirrored()
+            if ranked and self.is_mirrored(code):
+                columns[code], ranked = -sample.column(code), ranked.mirrored()
             else:
-                columns[code], order = sample.column(code), ScoreOrder.of(sample.column(code))
-            placed[code] = order.placed(sample.label == code)
+                columns[code], ranked = sample.column(code), sample.ranked(code, with_order=True)
+            placed[code] = ranked.placed()
         at_once = sliding_tables.windows_at_once(sum(len(each.scores) for each in placed.values()))
         each_class = (
             sliding_tables.tables(columns[c], placed[c], sample.label == c, windows, at_once)
@@ -198,8 +198,9 @@ class SlidingStats(WindowStats):
                     bins = ScoreBins.of(table)
                     yield from ((("edges", code), bins.edges), (("wins", code), bins.wins))
             for place in range(len(tables[0].support) if sample.has_columns else 0):
-                rows, own = next(spans), [table.window(place) for table in tables]
-                pairs = Pairs.of(sample[rows], own, [placed[c].slots[rows] for c in sorted(placed)])
+                rows = next(spans)
+                own = [(t.window(place), placed[c].slots[rows]) for c, t in enumerate(tables)]
+                pairs = Pairs.of(sample[rows], own.__getitem__)
                 yield from (
                     ("pairs", pairs.auc[None]),
                     ("shared", np.array([pairs.shared_variance])),
@@ -264,7 +265,7 @@ def _matrices(sample: Sample, spans: Spans) -> Array:
 
 
 def _tables(scores: Floats, is_positive: Bools, windows: Spans) -> Iterator[ScoreTable]:
-    placed = ScoreOrder.of(scores).placed(is_positive)
+    placed = Ranked.with_order(scores, is_positive).placed()
     at_once = sliding_tables.windows_at_once(len(placed.scores))
     return sliding_tables.tables(scores, placed, is_positive, windows, at_once)
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints, constant, run_starts
-from monitor.stats.order import Placed
+from monitor.stats.ranked import Placed
 from monitor.stats.scores import ScoreTable
 from monitor.stats.spans import Spans
 

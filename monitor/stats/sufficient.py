@@ -1,9 +1,10 @@
 """What the metrics of one window are computed from. Each part is made when first asked for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, reduce
+from operator import add
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from msgspec import Struct
@@ -15,10 +16,12 @@ from monitor.stats.calibration import Calibration
 from monitor.stats.confusion import Confusion, rest
 from monitor.stats.intervals import Bounds
 from monitor.stats.pairs import Pairs
+from monitor.stats.ranked import Ranked, pooled_table
 from monitor.stats.ranking import Summary
 from monitor.stats.sample import Sample
 from monitor.stats.scores import Scores, ScoreTable
 from monitor.stats.sketch import Sketch
+from monitor.stats.sparse import SparseScores
 from monitor.stats.top_k import TopK
 
 T = TypeVar("T")
@@ -148,16 +151,25 @@ class WindowStats(_Memoizing, ABC):
         return intervals.roc_auc(self.auc, variances, np.stack(sizes, axis=-1))
 
 
+class KnownSums(NamedTuple):
+    """Of consecutive events, which other windows may hold too."""
+
+    events: int
+    sums: dict[Any, Any]  # filled by whoever needs them first
+
+
 class SufficientStats(WindowStats):
     """Of one window."""
 
-    def __init__(self, sample: Sample | Sketch) -> None:
-        self.sample = sample
+    def __init__(self, sample: Sample | Sketch, known: Sequence[KnownSums] = ()) -> None:
+        """The events of `known`, if any, make up the sample."""
+        self.sample, self._known = sample, known
         self.classes = sample.classes
         self.positive = sample.positive
         self.error_bound = sample.error_bound if isinstance(sample, Sketch) else 0.0
         self.unscored = sample.unscored
         self._tables: dict[int, ScoreTable] = {}
+        self._ranked: dict[int, Ranked] = {}
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -190,12 +202,14 @@ class SufficientStats(WindowStats):
 
     @cached_property
     def top_k(self) -> TopK | None:
-        return self.scored.top_k()
+        top: TopK | None = self._added_up("top_k")
+        return top
 
     @cached_property
     def calibration(self) -> Calibration | None:
         """Rows that name only their highest classes give the bins alone."""
-        if (sums := self.scored.calibration()) is None:
+        sums: Calibration | None = self._added_up("calibration")
+        if sums is None:
             return None
         if (top := self.top_k) is None or top.fewest >= self.classes:
             return sums if sums.is_whole else None
@@ -204,10 +218,22 @@ class SufficientStats(WindowStats):
         # A softmax over some of a row's logits would overstate the highest.
         return None if self.sample.score_type == "logit" and top.most > 1 else sums.only_bins()
 
+    def _added_up(self, sums: Literal["top_k", "calibration"]) -> Any:
+        """What that method of the scored events gives."""
+        sample, parts, stop = self.sample, [], 0
+        if not self._known or isinstance(sample, Sketch) or sample.has_gaps:
+            return getattr(self.scored, sums)()
+        for events, known in self._known:
+            rows = slice(stop, stop := stop + events)
+            if (key := (sums, sample.has_binary_score)) not in known:
+                known[key] = getattr(sample[rows], sums)()
+            parts.append(known[key])
+        return None if None in parts else reduce(add, parts)
+
     def sides(self, code: int) -> tuple[Scores, Scores] | None:
         """A class's own score among its events and among the rest. None if no event has it."""
         if not self.scored.has_binary_score:
-            return self.scored.sides(code)
+            return self._sides(code)
         if (own := self._binary_sides) is None or code == self.positive:
             return own
         return own[1].mirrored(), own[0].mirrored()
@@ -234,17 +260,19 @@ class SufficientStats(WindowStats):
         return summary(self.micro_table)
 
     def of_confidence(self, summary: Summary) -> PerWindow:
-        sides = self.scored.confidence_sides()
-        return _of_nothing(summary) if sides is None else summary(ScoreTable.of(*sides))
+        table = self.scored.confidence_table()
+        return _of_nothing(summary) if table is None else summary(table)
 
     @cached_property
     def micro_table(self) -> ScoreTable:
-        scored = [code for code, table in enumerate(self.tables) if table is not _NO_TABLE]
-        if not scored:
+        codes = [code for code, table in enumerate(self.tables) if table is not _NO_TABLE]
+        if not codes:
             return _NO_TABLE
-        if isinstance(self.scored, Sample) and self.scored.has_columns:
-            return ScoreTable.of(*self.scored.pooled_sides(scored))
-        return ScoreTable.of(*(self._pooled(scored, side) for side in (0, 1)))
+        if isinstance(scored := self.scored, Sketch):
+            return ScoreTable.of(*(self._pooled(codes, side) for side in (0, 1)))
+        if isinstance(scored.scores, SparseScores):
+            return ScoreTable.of(*scored.scores.pooled_sides(scored.label, scored.weight))
+        return pooled_table([self._in_order(code, self.offsets[code]) for code in codes])
 
     def _pooled(self, codes: list[int], side: int) -> Scores:
         parts = [(own[side], self.offsets[code]) for code in codes if (own := self.sides(code))]
@@ -254,13 +282,33 @@ class SufficientStats(WindowStats):
 
     @cached_property
     def _binary_sides(self) -> tuple[Scores, Scores] | None:
-        return self.scored.sides(self.positive or 0)
+        return self._sides(self.positive or 0)
+
+    def _sides(self, code: int) -> tuple[Scores, Scores] | None:
+        return self._ranked[code].sides() if code in self._ranked else self.scored.sides(code)
 
     def table(self, code: int) -> ScoreTable:
         if code not in self._tables:
-            sides = self.sides(code)
-            self._tables[code] = _NO_TABLE if sides is None else ScoreTable.of(*sides)
+            if self._dense and self._dense.names(code):
+                self._tables[code] = self._in_order(code).table()
+            else:
+                sides = self.sides(code)
+                self._tables[code] = _NO_TABLE if sides is None else ScoreTable.of(*sides)
         return self._tables[code]
+
+    @cached_property
+    def _dense(self) -> Sample | None:
+        scored = self.scored
+        is_dense = isinstance(scored, Sample) and isinstance(scored.scores, np.ndarray)
+        return cast(Sample, scored) if is_dense else None
+
+    def _in_order(self, code: int, offset: float = 0.0) -> Ranked:
+        assert self._dense
+        if self.is_mirrored(code):
+            return self._in_order(1 - code).mirrored(offset)
+        if code not in self._ranked:
+            self._ranked[code] = self._dense.ranked(code)
+        return self._ranked[code]
 
     @cached_property
     def auc(self) -> Floats:
@@ -280,6 +328,21 @@ class SufficientStats(WindowStats):
 
     @cached_property
     def pairs(self) -> Pairs:
-        if isinstance(self.scored, Sample) and self.scored.has_columns:
-            return Pairs.of(self.scored, self.tables)
-        return Pairs.of_rest(self.auc, self.auc_bounds.se, self.scored_support)
+        if not (isinstance(scored := self.scored, Sample) and scored.has_columns):
+            return Pairs.of_rest(self.auc, self.auc_bounds.se, self.scored_support)
+        if not self._dense:
+            return Pairs.of_sparse(scored, self.tables)
+
+        def placed(code: int) -> tuple[ScoreTable, Ints]:
+            ranked = scored.ranked(code, with_order=True)
+            self._ranked[code] = ranked.without_order()
+            if code not in self._tables:
+                self._tables[code] = ranked.table() if scored.names(code) else _NO_TABLE
+            return self._tables[code], ranked.placed().slots
+
+        return Pairs.of(scored, placed)
+
+    def expect_pairs(self) -> None:
+        """The order that pairs need gives the tables too, so it is best made first."""
+        if self._dense and self._dense.has_columns:
+            _ = self.pairs

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from monitor import replay
+from monitor import arrays, replay
 from monitor.cli import main
 from monitor.engine.view import View
 from monitor.offline import steps
@@ -14,7 +14,7 @@ from monitor.offline.sweep import Sweep
 from monitor.outputs.report.story import Stories
 from monitor.settings import load_settings
 from monitor.sources.files import read_logs
-from monitor.stats import order, ranking, scores, sliding, sliding_auc, sliding_tables
+from monitor.stats import ranking, scores, sliding, sliding_auc, sliding_tables
 from monitor.stats.catalog import select
 from monitor.stats.sample import Sample
 from tests.support.streams import flat, random_stream, top_k_stream, without_some_scores
@@ -32,7 +32,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(sliding_tables, "_A_RUN", 20)
     monkeypatch.setattr(scores, "_SUMMED", 64)
     monkeypatch.setattr(scores, "_PIECE", 32)
-    monkeypatch.setattr(order, "_FEWEST_PACKED", 8)
+    monkeypatch.setattr(arrays, "_FEWEST_PACKED", 8)
     monkeypatch.setattr(steps, "_LONGEST_FEED", 90)
 
 

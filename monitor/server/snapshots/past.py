@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from monitor.engine.history_steps import MergedPeriods
+from monitor.engine.condensing import MergedSketches
 from monitor.engine.view import View
 from monitor.outputs.snapshot.estimates import (
     MOST_ESTIMATES,
@@ -27,7 +27,7 @@ class WindowPast:
     def __init__(self, selection: Selection) -> None:
         self._selection, self._points = selection, KnownPoints()
         self._estimates = deque[Estimated](maxlen=MOST_ESTIMATES)
-        self._reference = MergedPeriods(_REFERENCE_ROWS)
+        self._reference = MergedSketches(_REFERENCE_ROWS)
         shown = headlines(selection).names
         needed = [each for each in selection.metrics if each.interval or each.name in shown]
         self._needed = Selection(needed, selection.intervals)
@@ -35,7 +35,7 @@ class WindowPast:
     def apart(self, view: View) -> View:
         """Without the history, and with the reference's periods as one sketch."""
         reference = view.reference and self._reference.of(view.reference)
-        return replace(view, history=None, earlier=None, reference=reference)
+        return replace(view, history=None, earlier=None, merged=None, reference=reference)
 
     def lately(self, view: View, alerts: Sequence[AlertEvent]) -> Lately:
         result = view.evaluate(self._needed)
