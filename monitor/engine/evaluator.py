@@ -96,9 +96,9 @@ class _SlowEvaluation(NamedTuple):
     begun: float
     seconds: float
 
-    def is_due(self, max_age: float) -> bool:
-        """Whether the next one has to begin now, to be there before this one is too old."""
-        return time.monotonic() - self.begun + _MARGIN * self.seconds > max_age
+    def is_due(self, age: float) -> bool:
+        """Whether the next one has to begin now, to be there when this one is of that age."""
+        return time.monotonic() - self.begun + _MARGIN * self.seconds > age
 
 
 class Evaluator:
@@ -135,16 +135,19 @@ class Evaluator:
     def read(self, max_age: float) -> LiveResults:
         """A slow evaluation is reused for `max_age` seconds. While it is in demand, the next one is
         made ahead of time, so that nobody has to wait for it."""
-        asked = self._asked = time.monotonic()
+        asked, before = time.monotonic(), self._asked
+        self._asked = asked
         if (slow := self._slow) and asked - slow.begun < max_age:
-            if slow.is_due(max_age) and not self._is_busy:
-                threading.Thread(target=self._keep_ahead, args=[max_age], daemon=True).start()
+            # Only a reading starts the next, and the last pause tells when another will come.
+            left = max_age - (asked - before)
+            if slow.is_due(left) and not self._is_busy:
+                threading.Thread(target=self._keep_ahead, args=[left], daemon=True).start()
             return slow.current
         return self._fresh(asked - max_age)
 
-    def _keep_ahead(self, max_age: float) -> None:
+    def _keep_ahead(self, age: float) -> None:
         served = -math.inf
-        while (slow := self._slow) and slow.is_due(max_age) and self._asked > served:
+        while (slow := self._slow) and slow.is_due(age) and self._asked > served:
             served = time.monotonic()
             self._fresh(slow.begun)
 
