@@ -2,16 +2,18 @@
 
 An AUC is U / (P N), where U, the weight of the pairs that the positive wins (Mann and Whitney,
 1947), changes with each event that enters or leaves: by its weight times that of the negatives
-below it, or for a negative, of the positives above it.
+below it, or for a negative, of the positives above it. Where a step changes more than about a
+hundredth of the window, `masked_auc` is quicker, and where windows hardly overlap, sorting each.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.arrays import Array, Floats, Ints, ratio
-from monitor.stats import ranking
+from monitor.stats import masked_auc, ranking, sliding_tables
 from monitor.stats.sample import Sample
 from monitor.stats.scores import LEFT_OUT, Scores, ScoreTable
 from monitor.stats.spans import TRUSTED
@@ -19,19 +21,25 @@ from monitor.threads import in_threads
 
 _BLOCK = 1 << 14  # events that enter or leave before the window is sorted again
 # What each of these costs, in events that could be sorted meanwhile.
-_AN_UPDATE, _A_RUN, _A_WINDOW = 16, 60_000, 5000
-_THREADED = 1 << 13  # events
+_AN_UPDATE, _A_RUN, _A_WINDOW, _MASKING = 16, 60_000, 5000, 0.2
+_FEWEST_MASKED = 4  # steps a window
+_THREADED = 1 << 16  # events
+
+# The weight of the pairs that the positive wins in each window, and the size of the sums that it
+# was rounded in.
+_PairsWon = Callable[[Sample, int, Ints, Ints], tuple[Floats, float]]
 
 
 def class_aucs(sample: Sample, starts: Ints, stops: Ints, support: Array) -> Floats:
     """Of the windows `sample[start:stop]`, whose ends never fall. Every event has a score."""
     auc = np.empty(support.shape)
     codes = [sample.positive or 0] if sample.has_binary_score else range(sample.classes)
-    tasks = [(code, rows) for rows in _blocks(starts, stops) for code in codes]
+    of_run, runs = _quickest(starts, stops, sample.weight is not None)
+    tasks = [(code, rows) for rows in runs for code in codes]
 
     def work(task: tuple[int, slice]) -> Floats:
         code, rows = task
-        return _aucs(sample, code, starts[rows], stops[rows], support[rows])
+        return _aucs(sample, code, starts[rows], stops[rows], support[rows], of_run)
 
     worthwhile = len(tasks) > 1 and max(stops[r][-1] - starts[r][0] for _, r in tasks) > _THREADED
     for (code, rows), values in zip(tasks, in_threads(work, tasks, worthwhile), strict=True):
@@ -42,31 +50,41 @@ def class_aucs(sample: Sample, starts: Ints, stops: Ints, support: Array) -> Flo
     return auc
 
 
-def _blocks(starts: Ints, stops: Ints) -> list[slice]:
-    """Runs of windows that are worked out from the first of the run."""
-    size = int((stops - starts).max())
-    moved = starts + stops
-    updating = (moved[-1] - moved[0]) * _AN_UPDATE + _A_RUN
-    if updating > (size + _A_WINDOW) * (len(starts) - 1):
-        firsts = list(range(len(starts)))  # with steps this long, sorting anew is quicker
+def _quickest(starts: Ints, stops: Ints, has_weights: bool) -> tuple[_PairsWon, list[slice]]:
+    """A way to work out several windows together, and the runs of them that it is used for."""
+    size, steps, moved = int((stops - starts).max()), len(starts) - 1, starts + stops
+    updates = moved[-1] - moved[0]  # a step of s events is 2 s of them
+    updating = updates * _AN_UPDATE + _A_RUN
+    can_mask = not has_weights and updates * _FEWEST_MASKED <= 2 * size * steps
+    if can_mask and updating > (size * _MASKING + _A_WINDOW) * steps:
+        return _by_masks, sliding_tables.runs(starts, stops)
+    if updating > (size + _A_WINDOW) * steps:
+        firsts = list(range(len(starts)))  # a window alone is sorted anew
     else:
         firsts = np.unique(moved // max(2 * _BLOCK, size // 2), return_index=True)[1].tolist()
-    return [slice(*ends) for ends in pairwise([*firsts, len(starts)])]
+    return _by_updates, [slice(*ends) for ends in pairwise([*firsts, len(starts)])]
 
 
-def _aucs(sample: Sample, code: int, starts: Ints, stops: Ints, support: Array) -> Floats:
+def _aucs(
+    sample: Sample, code: int, starts: Ints, stops: Ints, support: Array, pairs_won: _PairsWon
+) -> Floats:
     def anew(row: int) -> float:
         return sample[starts[row] : stops[row]].roc_auc(code)
 
     if len(starts) == 1:
         return np.array([anew(0)])
     pairs = support[:, code] * np.delete(support, code, axis=1).sum(axis=1, dtype=np.float64)
-    won, scale = _pairs_won(sample, code, starts, stops)
+    won, scale = pairs_won(sample, code, starts, stops)
     aucs = ratio(won, pairs).clip(0, 1)
     if sample.weight is not None:
         for row in np.flatnonzero((pairs > 0) & (pairs < TRUSTED * scale)).tolist():
             aucs[row] = anew(row)
     return aucs
+
+
+def _by_masks(sample: Sample, code: int, starts: Ints, stops: Ints) -> tuple[Floats, float]:
+    ranked = sample[starts[0] : stops[-1]].ranked(code, with_order=True)
+    return masked_auc.pairs_won(ranked, starts - starts[0], stops - starts[0]), 0.0
 
 
 class _Updates(NamedTuple):
@@ -81,8 +99,7 @@ class _Updates(NamedTuple):
         return np.bincount(self.steps, self.weights * times, count).cumsum()
 
 
-def _pairs_won(sample: Sample, code: int, starts: Ints, stops: Ints) -> tuple[Floats, float]:
-    """The weight of the pairs that the positive wins in each window, and of all pairs handled."""
+def _by_updates(sample: Sample, code: int, starts: Ints, stops: Ints) -> tuple[Floats, float]:
     count = len(starts)
     positives, negatives = sample[starts[0] : stops[0]].split(code)
     own, rest = _updates(sample, code, starts, stops)
