@@ -9,6 +9,7 @@ from monitor.engine.blocks import (
     SKETCH_OVERHEAD,
     Block,
     CompactedBlock,
+    WindowSlice,
     by_code,
     relabel_compacted,
     sample_of,
@@ -29,6 +30,7 @@ from monitor.events.batch import NO_CLASS, Batch
 from monitor.events.classes import Classes
 from monitor.settings.model import ModelSettings
 from monitor.settings.spans import Span
+from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
 from monitor.stats.sketch import FEWEST_ROWS, MOST_ROWS
 from monitor.units import NO_TIME
@@ -78,7 +80,7 @@ class Series:
         self.predictions = EventBuffer(windows) if reference else None  # that came without a label
         self._baseline: CalibratedReference | None = None
         self._earlier: EarlierWindows | None = None
-        self._merged = {w.name: MergedSketches(2 * MOST_ROWS) for w in windows if not key.segment}
+        self._merged: dict[str, MergedSketches] = {}  # by window
         self._most_rows = MOST_ROWS  # of a sketch, for each class
         self._compact_from = _LEAST_COMPACTED  # bytes of events
         self.watch = watch
@@ -162,7 +164,7 @@ class Series:
             self.revision,
             self.classes.now(),
             self.settings,
-            self.buffer.contents(window, end),
+            contents := self.buffer.contents(window, end),
             reference=self.watch.usual_events if self.watch else None,
             cbpe=self._cbpe_input(window, end),
             history=self.history.frozen() if self.history else None,
@@ -170,8 +172,16 @@ class Series:
             wrong=self.mistakes.frozen() if self.mistakes else None,
             versions=dict(self.versions.marks) if self.versions else {},
             version=self.version,
-            merged=self._merged.get(window.name),
+            merged=self._merged_sketches(window, contents),
         )
+
+    def _merged_sketches(self, window: Span, contents: WindowSlice) -> MergedSketches | None:
+        """Of segments or of many classes, they would take too much room."""
+        is_small = not self.key.segment and len(self.classes.now().names) <= FEW_CLASSES
+        if is_small and len(contents.compacted) > 1:
+            return self._merged.setdefault(window.name, MergedSketches(2 * MOST_ROWS))
+        self._merged.pop(window.name, None)
+        return None
 
     def usage(self) -> Usage:
         blocks, compacted = self.buffer.blocks, self.buffer.compacted

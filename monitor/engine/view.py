@@ -35,7 +35,7 @@ from monitor.stats.catalog import Selection
 from monitor.stats.dependence import DesignEffect, Fluctuations
 from monitor.stats.mistake import Mistake
 from monitor.stats.parts import CountedParts
-from monitor.stats.result import FEW_CLASSES, Result, is_segment
+from monitor.stats.result import Result, is_segment
 from monitor.stats.sample import Sample
 from monitor.stats.sketch import MOST_ROWS, Sketch, merged
 from monitor.stats.sufficient import KnownSums, StackedStats, SufficientStats
@@ -66,7 +66,7 @@ class View(Struct, frozen=True):
     wrong: Mistakes | None = None  # the series', frozen
     versions: Marks = {}  # of a whole model
     version: str | None = None  # that this is the series of
-    merged: MergedSketches | None = None  # the window's; of many classes, it would take too much
+    merged: MergedSketches | None = None  # the window's
 
     @property
     def fingerprint(self) -> tuple[Any, ...]:
@@ -112,8 +112,7 @@ class View(Struct, frozen=True):
         """The window's events in mergeable form, with the classes numbered as they are listed."""
         classes, score_type = by_code(self.classes), self.settings.score_type
         contents = WindowSlice() if self.withheld else self._condensed(self.contents)
-        if self.merged and len(contents.compacted) > 1 and len(classes.order) <= FEW_CLASSES:
-            contents = self.merged.of(contents)
+        contents = self.merged.of(contents) if self.merged else contents
         exact = (
             Sketch.of(sample_of([batch], classes, score_type), most_rows)
             for batch in contents.batches()
