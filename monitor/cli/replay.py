@@ -61,7 +61,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     report = _report(replay, arguments, how_read)
     # Results that scroll past on the terminal are progress enough.
     with progress_bar("evaluating", wanted=not sys.stdout.isatty()) as progress:
-        results = replay.floors.watch(replay.results(report.add if report else None))
+        results = replay.results(report.add if report else None, settings.format == "json")
+        results = replay.floors.watch(results)
         results = _with_progress(as_asked(results, settings), replay.log.labelled, progress)
         results = gates.watch(results) if settings.fail_under else results
         _write(results, replay, report, arguments, is_narrowed)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from monitor.engine.json_template import JsonTemplate
 from monitor.events.classes import ClassList
 from monitor.stats.bounded import BoundedMetrics, bounded_metrics
 from monitor.stats.catalog import Selection, select
@@ -41,28 +42,32 @@ def build_results(
     selection: Selection,
     brief: bool = False,
     effect_on: Callable[[BoundedMetrics], DesignEffect] = lambda bounded: NO_EFFECT,
+    template: JsonTemplate | None = None,
 ) -> Iterator[Result]:
     """A result for each header: `counts` are of one window, or of a stack of them.
 
     `StackedStats` need a stackable selection. A `brief` result has no matrix and no class values.
-    `effect_on` tells how dependent the window's events are.
+    `effect_on` tells how dependent the window's events are. With a `template`, one header stands
+    for the whole stack, and its result has slots for values. There are then no intervals.
     """
     stats = cast(SufficientStats, counts)
-    listed, count = classes.listed, len(headers)
+    listed, count = classes.listed, template.rows if template else len(headers)
+    cells = template.slots if template else _cells
     positive = None if classes.positive is None else classes.names[classes.positive]
-    values = _records({metric.name: metric.value(stats) for metric in selection.metrics})
+    values = _records({metric.name: cells(metric.value(stats)) for metric in selection.metrics})
     of_classes: Iterator[dict[str, Values]] = iter(dict, None)
     matrices: list[Any] = [None] * count
     if not brief:
-        by_class = {m.name: m.per_class(stats) for m in selection.metrics if m.per_class}
-        each_class = _records({"support": counts.support, **by_class})
+        by_class = {m.name: cells(m.per_class(stats)) for m in selection.metrics if m.per_class}
+        each_class = _records({"support": cells(counts.support), **by_class})
         # zip stops at the last name, before it takes the next window's first class.
         of_classes = map(dict, map(zip, repeat(listed), repeat(each_class)))
         matrices = counts.confusion.matrix.reshape(count, len(listed), len(listed)).tolist()
     # Events with scores alone have no matrix; an empty window has one of zeros.
     for row in np.flatnonzero((counts.confusion.total == 0) & counts.support.any(axis=-1)).tolist():
         matrices[row] = None
-    bounds, lacking = np.ravel(counts.error_bound).tolist(), np.ravel(counts.unscored).tolist()
+    matrices = [template.slot(matrices)] if template else matrices
+    bounds, lacking = cells(counts.error_bound), cells(counts.unscored)
     groups = [
         (bounded.keys, bounded.intervals(effect_on(bounded)))
         for bounded in (bounded_metrics(selection.metrics, stats) if selection.intervals else ())
@@ -121,12 +126,15 @@ def weighting(
     return weighting_of(next(build_results([header], classes, stats, with_intervals)))
 
 
-def _records(columns: dict[str, ArrayLike]) -> Iterator[Values]:
-    """A dictionary for each place in the columns, with None for what is undefined."""
-    lists = []
-    for column in map(np.ravel, columns.values()):
-        lists.append(values := column.tolist())
-        for place in np.isnan(column).nonzero()[0].tolist():
-            values[place] = None
-    rows = zip(*lists, strict=True) if lists else repeat(())
+def _cells(numbers: ArrayLike) -> list[Any]:
+    """In one list, with None for what is undefined."""
+    values: list[Any] = (column := np.ravel(numbers)).tolist()
+    for place in np.isnan(column).nonzero()[0].tolist():
+        values[place] = None
+    return values
+
+
+def _records(columns: dict[str, list[Any]]) -> Iterator[Values]:
+    """A dictionary for each place in the columns."""
+    rows = zip(*columns.values(), strict=True) if columns else repeat(())
     return map(dict, map(zip, repeat(list(columns)), rows))

@@ -62,14 +62,17 @@ class Replay:
             self._drift.take if self._drift.is_wanted else None,
         )
 
-    def results(self, observer: Observer | None = None) -> Iterator[Result]:
-        """In time order. `observer` is shown each with the window that it is of."""
+    def results(self, observer: Observer | None = None, as_json: bool = False) -> Iterator[Result]:
+        """In time order. `observer` is shown each with the window that it is of. For a caller that
+        only writes them `as_json`, many may come as one of `EncodedResults`."""
         selection, self._is_observed = self._selection, observer is not None
         # A swept window's mistakes are as of the batch's end, which must be its last step too.
         is_barred = self.settings.estimate or (observer and self._has_gaps)
-        dues = self._dues(selection if selection.slides and not is_barred else None)
+        may_encode = as_json and not any(own.floors for own in self.settings.every_model())
+        dues = self._dues(selection if selection.slides and not is_barred else None, may_encode)
         for kind, own in groupby(map(itemgetter(1), dues), type):
-            yield from own if kind is dict else self._observed(own, kind is View, observer)  # noqa: B031
+            is_made = issubclass(kind, dict)
+            yield from own if is_made else self._observed(own, kind is View, observer)  # noqa: B031
 
     def _observed(
         self, dues: Iterator[Any], are_views: bool, observer: Observer | None
@@ -115,15 +118,16 @@ class Replay:
         )
         return in_threads(evaluate, chain(first, views), worthwhile)
 
-    def _dues(self, swept: Selection | None) -> Iterator[Due]:
+    def _dues(self, swept: Selection | None, may_encode: bool) -> Iterator[Due]:
         drift = self._drift.begin()
         for batches in self.log.rounds():
-            feeds = []
+            shares = []
             for model, batch in batches.items():
                 self._require_times(model, batch)
                 for series, own in self._shares(model, batch):
                     if not self._is_only_version(series):
-                        feeds.append(self._stepper(series).feed(own, swept))
+                        shares.append((self._stepper(series), own))
+            feeds = [each.feed(own, swept, may_encode and len(shares) == 1) for each, own in shares]
             yield from heapq.merge(*feeds, key=when)
         for key in sorted(self._steppers):
             if not self._is_only_version(series := self.engine.series[key]):

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise, repeat, starmap
 from typing import Any
 
@@ -35,13 +36,18 @@ class Stepper:
         self._counted = 0  # rows that count towards a step of events
         self._now = NO_TIME  # where time windows end: the clock, less the cohort view's delay
 
-    def feed(self, batch: Batch, swept: Selection | None) -> Iterator[Due]:
-        """With `swept`, results of that selection may stand in for the windows."""
+    def feed(
+        self, batch: Batch, swept: Selection | None = None, may_encode: bool = False
+    ) -> Iterator[Due]:
+        """With `swept`, results of that selection may stand in for the windows. It may encode them
+        where no other series' results come between them."""
         starts = set(range(0, len(batch), _LONGEST_FEED))
         if swept and swept.intervals and self._series.history and batch.time is not None:
             starts.update(run_starts(batch.moments() // DAY)[::_MOST_DAYS].tolist())
         for start, stop in pairwise([*sorted(starts), len(batch)]):
-            yield from self._feed(batch[start:stop], swept)
+            yield from self._feed(
+                batch[start:stop], swept, may_encode and len(self._schedules) == 1
+            )
 
     def add_unordered(self, batch: Batch) -> None:
         """For a series whose only results come at the end."""
@@ -68,7 +74,7 @@ class Stepper:
         otherwise = self._now + 1 if schedule.window.duration else NO_TIME
         return self._view(schedule, otherwise if schedule.due is None else schedule.due)
 
-    def _feed(self, batch: Batch, swept: Selection | None) -> Iterator[Due]:
+    def _feed(self, batch: Batch, swept: Selection | None, may_encode: bool) -> Iterator[Due]:
         clock = batch.moments()
         if delay := self._series.settings.join.lag:
             clock = np.maximum(clock, NO_TIME + delay) - delay
@@ -86,7 +92,8 @@ class Stepper:
             ]
             if all(starmap(sweep.is_possible, windows)):
                 self._add_for(sweep, batch, clock, pauses if swept.intervals else [])
-                results = sweep.with_views if self._with_views else sweep.results
+                alone = partial(sweep.results, may_encode=may_encode)
+                results = sweep.with_views if self._with_views else alone
                 each: Iterator[Iterator[Due]] = starmap(results, windows)
                 yield from heapq.merge(*each, key=_when_and_seen)
                 return

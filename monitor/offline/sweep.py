@@ -6,13 +6,15 @@ It gives what `engine.view.evaluate` would, for events that are in order and not
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from monitor.arrays import Ints
 from monitor.engine.blocks import Block, WindowSlice, sample_of
-from monitor.engine.results import add_fluctuations, build_results
+from monitor.engine.json_template import EncodedResults, JsonTemplate
+from monitor.engine.results import ResultHeader, add_fluctuations, build_results
 from monitor.engine.series import Series
 from monitor.engine.view import View
 from monitor.events.batch import Batch
@@ -23,7 +25,9 @@ from monitor.stats.catalog import Selection
 from monitor.stats.dependence import DesignEffect, Spread
 from monitor.stats.result import Result
 from monitor.stats.sliding import SlidingStats, can_slide, most_windows
-from monitor.units import NO_TIME
+from monitor.units import NO_TIME, format_time
+
+_FEWEST_ENCODED = 100  # windows
 
 
 class Sweep:
@@ -51,8 +55,10 @@ class Sweep:
         """The series' history, as it is now, serves the windows that end here or later."""
         self._pasts.append((self._series.seen, self._series.view(self._series.windows[0])))
 
-    def results(self, window: Span, pauses: Pauses) -> Iterator[tuple[int, Result]]:
-        """Each with the moment at which it is due."""
+    def results(
+        self, window: Span, pauses: Pauses, may_encode: bool = False
+    ) -> Iterator[tuple[int, Result]]:
+        """Each with the moment at which it is due. If it may, it gives many as `EncodedResults`."""
         (starts, stops), ends = self._limits(window, pauses), self._ends(pauses)
         seen, sizes = pauses.stops + self._seen, stops - starts
         moments = np.where(ends == NO_TIME, seen, ends)
@@ -62,6 +68,11 @@ class Sweep:
         filled, at_once = np.flatnonzero(sizes), most_windows(self._sample.classes, self._selection)
         for first in range(0, len(filled), at_once):
             rows = filled[first : first + at_once]
+            if may_encode and len(rows) >= _FEWEST_ENCODED and not self._selection.intervals:
+                columns = ends[rows], seen[rows], sizes[rows]
+                encoded = self._encoded(window, columns, starts[rows], stops[rows])
+                yield from zip(repeat(int(moments[rows[-1]])), encoded)
+                continue
             known = np.where(ends[rows] == NO_TIME, None, ends[rows].astype(object))  # type: ignore[call-overload]
             varying = known.tolist(), seen[rows].tolist(), sizes[rows].tolist()
             headers = list(zip(*fixed, *varying, repeat(self._series.version), strict=False))
@@ -92,6 +103,18 @@ class Sweep:
         if (time := self._batch.time) is None:
             return ends
         return np.asarray(np.maximum(ends, np.maximum.accumulate(time).take(pauses.stops - 1)))
+
+    def _encoded(
+        self, window: Span, columns: tuple[Ints, Ints, Ints], starts: Ints, stops: Ints
+    ) -> Iterator[Result]:
+        (ends, seen, sizes), template = columns, JsonTemplate(len(starts))
+        header = ResultHeader(*self._series.key, window.name, None, 0, 0, self._series.version)
+        stats = SlidingStats(self._sample, starts, stops, self._selection, self._room)
+        [result] = build_results([header], self._classes, stats, self._selection, template=template)
+        times = [None if end == NO_TIME else format_time(end) for end in ends.tolist()]
+        own = {"end": template.slot(times), "seen": template.slot(seen)}
+        lines = template.lines({**result, **own, "events": template.slot(sizes)})
+        return cast(Iterator[Result], map(EncodedResults, lines))
 
     def _stack(
         self, window: Span, headers: list[tuple[object, ...]], starts: Ints, stops: Ints

@@ -3,11 +3,12 @@
 import csv
 import re
 from collections.abc import Iterable
-from itertools import islice
-from typing import Any, NamedTuple, TextIO
+from itertools import groupby, islice
+from typing import Any, NamedTuple, TextIO, cast
 
 import msgspec
 
+from monitor.engine.json_template import EncodedResults
 from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
 
@@ -16,9 +17,11 @@ _AT_ONCE = 32
 
 def write_json(results: Iterable[Result], out: TextIO) -> None:
     encode = msgspec.json.Encoder().encode_lines
-    rest = iter(results)
-    while some := list(islice(rest, _AT_ONCE)):
-        out.write(encode(some).decode())
+    for kind, own in groupby(results, type):
+        if kind is EncodedResults:
+            out.writelines(cast(EncodedResults, each).lines.decode() for each in own)
+        while some := list(islice(own, _AT_ONCE)):
+            out.write(encode(some).decode())
 
 
 class CsvColumns(NamedTuple):

@@ -85,7 +85,8 @@ class SlidingStats(WindowStats):
         self._windows = Spans(starts - starts[0], stops - starts[0], sample.events)
         self._selection, self._room = selection, room
         self.error_bound = np.zeros(len(starts))
-        cells = _matrices(sample, self._windows)
+        # With the windows side by side in memory, sums over a few classes are far quicker.
+        cells = np.asarray(_matrices(sample, self._windows), order="F" if self.classes < 8 else "C")
         self.confusion = Confusion(cells[..., 1:], cells[..., 1:])
         self.support = self.scored_support = cells.sum(axis=-1)
 

@@ -23,7 +23,7 @@ _BLOCK = 1 << 14  # events that enter or leave before the window is sorted again
 # What each of these costs, in events that could be sorted meanwhile.
 _AN_UPDATE, _A_RUN, _A_WINDOW, _MASKING = 16, 60_000, 5000, 0.2
 _FEWEST_MASKED = 4  # steps a window
-_THREADED = 1 << 16  # events
+_THREADED = 1 << 13  # events; masks make many short calls, and need eight times as many
 
 # The weight of the pairs that the positive wins in each window, and the size of the sums that it
 # was rounded in.
@@ -41,7 +41,8 @@ def class_aucs(sample: Sample, starts: Ints, stops: Ints, support: Array) -> Flo
         code, rows = task
         return _aucs(sample, code, starts[rows], stops[rows], support[rows], of_run)
 
-    worthwhile = len(tasks) > 1 and max(stops[r][-1] - starts[r][0] for _, r in tasks) > _THREADED
+    longest = max(stops[rows][-1] - starts[rows][0] for rows in runs)
+    worthwhile = len(tasks) > 1 and longest > _THREADED * (8 if of_run is _by_masks else 1)
     for (code, rows), values in zip(tasks, in_threads(work, tasks, worthwhile), strict=True):
         auc[rows, slice(None) if sample.has_binary_score else [code]] = values[:, None]
     for code in codes if sample.has_gaps else ():

@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 from monitor import arrays, replay
 from monitor.cli import main
+from monitor.engine import json_template
 from monitor.engine.view import View
-from monitor.offline import steps
+from monitor.offline import steps, sweep
 from monitor.offline.replay import Replay
 from monitor.offline.sweep import Sweep
 from monitor.outputs.report.story import Stories
@@ -192,3 +195,55 @@ def test_a_report_is_of_the_same_windows(window, step, monkeypatch, tmp_path):
         [story] = stories
         snapshots.append(stories.snapshot(story, run.alerts, run.engine))
     assert snapshots[0] == snapshots[1] and snapshots[0]["folds"]
+
+
+@pytest.mark.parametrize("decimals", [None, 4, 1])
+@pytest.mark.parametrize("score_type", ["probability", "logit"])
+def test_windows_that_are_counted_by_masks(score_type, decimals, monkeypatch):
+    monkeypatch.setattr(sliding_auc, "_by_updates", None)
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 1 << 19)
+    random = np.random.default_rng(0)
+    label = (random.random(20_003) < 0.2).astype(int)
+    score = random.normal(size=len(label)) + label
+    score = expit(score) if score_type == "probability" else score
+    score = score if decimals is None else score.round(decimals)
+    settings = {"windows": [7001], "step": 500, "score_type": score_type, "metrics": "roc_auc"}
+    results = replay({"label": label, "score": score}, **settings)
+    assert len(results) == 41
+    for result in results:
+        rows = slice(result["seen"] - result["events"], result["seen"])
+        assert result["metrics"]["roc_auc"] == approx(
+            roc_auc_score(label[rows], score[rows]), 1e-12
+        )
+
+
+@pytest.mark.parametrize("weights", [False, True])
+@pytest.mark.parametrize("form", ["binary", "scores", "classes"])
+@pytest.mark.parametrize("window", ["3", "20s"])
+def test_json_from_a_template_is_that_of_each_result(
+    window, form, weights, log_file, monkeypatch, capsys
+):
+    events = [e | {"model": 'a "%d\\n'} for e in random_stream(4, 400, form, weights=weights)]
+    options = ["--window", window, "--step", "1", "--metrics", COUNTED, "--format", "json"]
+    command = ["replay", str(log_file(events)), *options, "--fail-under", "accuracy=2"]
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 250)
+    monkeypatch.setattr(json_template, "_A_PIECE", 1)
+    made, encoded = [], json_template.EncodedResults
+    monkeypatch.setattr(sweep, "EncodedResults", lambda lines: made.append(1) or encoded(lines))
+    together = main(command), capsys.readouterr()
+    assert len(made) > 4 and len(together[1].out.splitlines()) >= 400
+    monkeypatch.setattr(sweep, "_FEWEST_ENCODED", np.inf)
+    assert together == (main(command), capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    "more", [["--window", "9"], ["--segment", "shop"], ["--floor", "accuracy=0.9@20"]], ids=str
+)
+def test_json_lines_keep_their_order_and_reach_the_floors(more, log_file, monkeypatch, capsys):
+    events = [e | {"shop": n % 2} for n, e in enumerate(random_stream(4, 400))]
+    options = ["--window", "5", "--step", "1", "--metrics", COUNTED, "--format", "json", *more]
+    monkeypatch.setattr(steps, "_LONGEST_FEED", 400)
+    first = main(command := ["replay", str(log_file(events)), *options]), capsys.readouterr()
+    assert first[0] == 0
+    monkeypatch.setattr(sweep, "_FEWEST_ENCODED", np.inf)
+    assert first == (main(command), capsys.readouterr())

@@ -46,7 +46,7 @@ class PeriodStepper(Stepper):
     def run(self) -> Iterator[Due]:
         """Up to the series' last step, as `feed` does."""
         events, latest, clock = self._ticks.T
-        return self.feed(Batch(label=events, predicted=events, time=latest, clock=clock), None)
+        return self.feed(Batch(label=events, predicted=events, time=latest, clock=clock))
 
     def finish(self) -> Iterator[Due]:
         self._feed_before(np.iinfo(np.int64).max)

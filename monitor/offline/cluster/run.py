@@ -68,7 +68,7 @@ class ClusterReplay(Replay):
         self._share.duration = max(starts) - min(starts)
         self._require_order()
 
-    def _dues(self, swept: Selection | None) -> Iterator[Due]:
+    def _dues(self, swept: Selection | None, may_encode: bool) -> Iterator[Due]:
         every = [self.engine.series[key] for key in sorted(self._periods)]
         every = [series for series in every if not self._is_only_version(series)]
         steppers = [
