@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from pytest import approx
 from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
@@ -38,7 +39,7 @@ def test_corrections_reach_the_sums_of_blocks(form):
     assert_right(live.read().results[0], events[-700:])
 
 
-def test_a_new_class_outdates_the_sums_of_blocks(monkeypatch):
+def test_a_new_class_leaves_the_results_as_if_nothing_were_kept(monkeypatch):
     events = [e | {"time": None} for e in random_stream(1, 600, "scores")]
     later = [e | {"time": None} for e in random_stream(2, 40, "scores")]
     live = live_engine(windows=[1000])
@@ -50,6 +51,15 @@ def test_a_new_class_outdates_the_sums_of_blocks(monkeypatch):
     monkeypatch.setattr(Block, "known", lambda *_: {})
     live.evaluator.outdate()
     assert flat(kept) == approx(flat(live.read().results[0]), abs=1e-12)
+
+
+def test_a_block_forgets_what_was_worked_out_under_another_meaning():
+    send(live := live_engine(), *random_stream(1, 5))
+    [block], classes = blocks_of(live), live.views()[0].classes
+    others = replace(classes, positive=0), replace(classes, order=(1, 0))
+    for meaning in [(classes, "logit"), *((other, "probability") for other in others)]:
+        block.known(classes, "probability")["sum"] = 1
+        assert block.known(classes, "probability") and not block.known(*meaning)
 
 
 def test_a_window_past_the_limit_follows_new_events_and_corrections(monkeypatch):
