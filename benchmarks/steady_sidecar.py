@@ -29,8 +29,14 @@ _A_REQUEST, _A_TICK = 20_000, 10  # events
 
 
 def rows() -> Iterator[Row]:
+    work = "Default settings, 1,000 predictions a second with late labels, scraped every 15 s"
+    yield from measured(work, targets=("5%", "200"))
+    yield from measured("The same with `--memory-limit 64MiB`", "--memory-limit", "64MiB")
+
+
+def measured(work: str, *options: str, targets: tuple[str, str] = ("", "")) -> Iterator[Row]:
     events = columns(Shape(THIN + FULL + (LATE + MEASURED) * RATE, seed=30))
-    with sidecar() as running:
+    with sidecar(*options) as running:
         running.post_all(_past(events), connections=1)
         fetch(f"{running.url}/metrics")
         before, begun = running.cpu_seconds(), time.monotonic()
@@ -39,11 +45,11 @@ def rows() -> Iterator[Row]:
         megabytes, own = running.megabytes("VmRSS"), running.megabytes("RssAnon")
         _check(running, events)
         snapshots = _snapshots(running) / (Settings().snapshot.every / SECOND)
-    work = "Default settings, 1,000 predictions a second with late labels, scraped every 15 s"
-    note = f"{snapshots:.1%} of it for snapshots"
-    yield Row(work, 100 * (serving + snapshots), unit="% of a core", target="5%", note=note)
+    cpu, note = 100 * (serving + snapshots), f"{snapshots:.1%} of it for snapshots"
+    yield Row(work, cpu, unit="% of a core", target=targets[0], note=note)
+    work = "Its memory, with its child at rest"
     note = f"{megabytes - own:.0f} MB of it are files that the system may page out"
-    yield Row("Its memory, with its child at rest", megabytes, unit="MB", target="200", note=note)
+    yield Row(work, megabytes, unit="MB", target=targets[1], note=note)
 
 
 def _past(events: dict[str, np.ndarray]) -> Iterator[bytes]:

@@ -118,6 +118,7 @@ def scrapes() -> Iterator[Row]:
         ("two classes, a window of 100,000", Shape(200_000), ["--window", WINDOW]),
         ("two classes, a window of 1M", EVENTS, ["--window", 1_000_000]),
         ("ten classes, a window of 100,000", Shape(200_000, classes=10), ["--window", WINDOW]),
+        ("ten classes, a window of 1M", Shape(1_000_000, classes=10), ["--window", 1_000_000]),
         ("20 models, the default windows", Shape(200_000, models=20), []),
         (
             "1,000 segments, the default windows",
