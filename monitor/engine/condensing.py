@@ -23,8 +23,11 @@ def condensed(contents: WindowSlice, classes: ClassList, score_type: str) -> Win
         if is_large and is_whole(rows) and block.times[1] - block.times[0] <= span / PARTS:
             known = block.known(classes, score_type)
             if Sketch not in known:
-                sketch = Sketch.of(sample_of([block.events], by_code(classes), score_type))
-                known[Sketch] = CompactedBlock(sketch, len(block), (0, 0), block.times, (0, 0))
+                sample = sample_of([block.events], by_code(classes), score_type)
+                # As with exact events, what weighs nothing has no say in where the parts are cut.
+                known[Sketch] = CompactedBlock(
+                    Sketch.of(sample), sample.events, (0, 0), block.times, (0, 0)
+                )
             compacted.append(known[Sketch])
         else:
             exact.append((block, rows))
