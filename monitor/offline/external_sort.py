@@ -5,8 +5,10 @@ import tempfile
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import accumulate, pairwise
 from typing import IO, Generic, TypeVar
 
+import numpy as np
 from msgspec import Struct
 
 from monitor.arrays import Ints, order_by
@@ -18,6 +20,7 @@ Stream = TypeVar("Stream", bound=Hashable)
 Place = tuple[int, int]  # a row's clock and position
 
 RUN = 64 * MIB  # what is sorted at once
+LONGEST_FEED = 1 << 19  # events that a replay takes at once, and then checks the memory limit
 _PAGE = MIB  # what is held of each run while the runs are merged
 _ROUND = 16 * MIB
 
@@ -46,11 +49,14 @@ class ExternalSort(Generic[Stream, R]):
 
     def rounds(self) -> Iterator[dict[Stream, R]]:
         """Each stream's rows in order. Every row of a round precedes every row of the next."""
-        if self._file is None:
+        if self._file is not None:
+            self._spill()
+            yield from ahead(self._merged(self._file))
+        elif len(self._unsorted) == 1 and _is_in_order(*self._unsorted.values()):
+            (stream, parts), self._held = self._unsorted.popitem(), 0
+            yield from ({stream: rows} for rows in _as_they_are(parts))
+        else:
             yield dict(self._sorted_run())
-            return
-        self._spill()
-        yield from ahead(self._merged(self._file))
 
     def _merged(self, file: IO[bytes]) -> Iterator[dict[Stream, R]]:
         pages = sorted(self._pages, key=lambda page: page.first)
@@ -99,11 +105,25 @@ def _count_before(rows: Rows, bound: Place) -> int:
     return int(earlier + position[earlier:up_to].searchsorted(bound[1]))
 
 
+def _as_they_are(parts: list[R]) -> Iterator[R]:
+    """Some at a time, so that there is never a copy of them all."""
+    while parts:
+        count = max(bisect_right(list(accumulate(map(len, parts))), LONGEST_FEED), 1)
+        rows, parts[:count] = type(parts[0]).concat(parts[:count]), []
+        yield rows
+
+
 def _in_order(parts: list[R]) -> R:
-    clock, position = _places(rows := type(parts[0]).concat(parts))
-    if (position[1:] >= position[:-1]).all() and (clock[1:] >= clock[:-1]).all():
-        return rows
-    return rows[order_by(clock, position)]
+    rows = type(parts[0]).concat(parts)
+    return rows if _is_in_order([rows]) else rows[order_by(*_places(rows))]
+
+
+def _is_in_order(parts: list[R]) -> bool:
+    return all(
+        not any(np.count_nonzero(own[1:] < own[:-1]) for own in keys)
+        and all(before[-1] <= own[0] for before, own in pairwise(keys))
+        for keys in zip(*map(_places, filter(len, parts)), strict=True)
+    )
 
 
 def _places(rows: Rows) -> tuple[Ints, Ints]:

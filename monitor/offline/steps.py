@@ -13,6 +13,7 @@ from monitor.engine.core import Engine
 from monitor.engine.series import Series
 from monitor.engine.view import View
 from monitor.events.batch import NO_CLASS, NO_SERIAL, Batch
+from monitor.offline.external_sort import LONGEST_FEED
 from monitor.offline.schedule import Pauses, Schedule
 from monitor.offline.sweep import Sweep
 from monitor.stats.catalog import Selection
@@ -22,7 +23,6 @@ from monitor.units import DAY, MIB, NO_TIME
 # When it is due, and a window to evaluate or a result that a sweep has made already, or both.
 Due = tuple[int, View | Result | tuple[View, Result]]
 
-_LONGEST_FEED = 1 << 19  # events; the memory limit is checked between feeds
 _MOST_DAYS = 32  # in a sweep that holds the history as it was on each
 _FEWEST_SWEPT = 3  # windows
 _NO_LIMIT = 2048 * MIB  # a sweep may take half of the memory limit, or of this
@@ -41,7 +41,7 @@ class Stepper:
     ) -> Iterator[Due]:
         """With `swept`, results of that selection may stand in for the windows. It may encode them
         where no other series' results come between them."""
-        starts = set(range(0, len(batch), _LONGEST_FEED))
+        starts = set(range(0, len(batch), LONGEST_FEED))
         if swept and swept.intervals and self._series.history and batch.time is not None:
             starts.update(run_starts(batch.moments() // DAY)[::_MOST_DAYS].tolist())
         for start, stop in pairwise([*sorted(starts), len(batch)]):

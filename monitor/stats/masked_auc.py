@@ -41,7 +41,7 @@ def _negatives_first(places: Array, is_positive: Bools, starts: Ints, stops: Int
     """How many of each window's pairs have their negative before their positive."""
     every_positive, pairs = np.packbits(is_positive), np.empty(len(starts))
     for row, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
-        inside = np.packbits(places - start < stop - start)  # an earlier place wraps around
+        inside = np.packbits(places < stop) ^ np.packbits(places < start)
         negatives = inside ^ (positives := inside & every_positive)
         within = _in_a_byte().take(positives.astype(np.uint16) << 8 | negatives).sum()
         before = np.bitwise_count(negatives[:-1]).cumsum(dtype=np.int64)

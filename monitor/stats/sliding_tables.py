@@ -13,6 +13,7 @@ from monitor.arrays import Bools, Floats, Ints, constant, run_starts
 from monitor.stats.ranked import Placed
 from monitor.stats.scores import ScoreTable
 from monitor.stats.spans import Spans
+from monitor.threads import THREADS
 
 _COUNTS = 1 << 20  # in a column of one stack
 # Sorting an event costs as much as so many steps' work on it, and a run as much as so many events.
@@ -27,6 +28,7 @@ def runs(starts: Ints, stops: Ints) -> list[slice]:
     step = max(int(moved[-1]) / 2 / len(starts), 1)
     reach = 2 * np.sqrt(_A_SORT * step * ((stops - starts).mean() + _A_RUN))
     count = max(round(moved[-1] / reach), 1)
+    count -= count % THREADS if count > THREADS else 0  # so that no thread is left waiting
     firsts = run_starts(moved * count // (moved[-1] + 1)).tolist()
     return [slice(*ends) for ends in pairwise([*firsts, len(starts)])]
 

@@ -36,7 +36,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(scores, "_SUMMED", 64)
     monkeypatch.setattr(scores, "_PIECE", 32)
     monkeypatch.setattr(arrays, "_FEWEST_PACKED", 8)
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 90)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 90)
 
 
 def assert_same_as_alone(log, monkeypatch, **settings):
@@ -119,7 +119,7 @@ def days_of_luck(classes, days=12, events=6000):
 
 @pytest.mark.parametrize("classes", [2, 6])
 def test_intervals_are_widened_alike_by_parts_and_by_earlier_windows(classes, monkeypatch):
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 2500)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 2500)
     monkeypatch.setattr(sliding_tables, "_COUNTS", 5000)
     settings = {"windows": ["4h", "3d", 700], "step": "16h", "segments": ["shop"]}
     results = assert_same_as_alone(days_of_luck(classes), monkeypatch, **settings)
@@ -131,7 +131,7 @@ def test_intervals_are_widened_alike_by_parts_and_by_earlier_windows(classes, mo
 def test_every_metric_is_swept(classes, monkeypatch):
     alone, evaluate = [], View.evaluate
     monkeypatch.setattr(View, "evaluate", lambda *given: alone.append(1) or evaluate(*given))
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 6000)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 6000)
     assert len(replay(days_of_luck(classes), windows=["1d"], step="6h")) == 48 and len(alone) == 1
 
 
@@ -149,7 +149,7 @@ def test_a_table_is_the_same_though_only_what_it_shows_is_computed(
     flags, tmp_path, monkeypatch, capsys
 ):
     pd.DataFrame(days_of_luck(2)).to_csv(log := tmp_path / "log.csv", index=False)
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 6000)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 6000)
     tables = []
     for narrow in (Replay.narrow, lambda *_: False):
         monkeypatch.setattr(Replay, "narrow", narrow)
@@ -167,7 +167,7 @@ def test_windows_that_end_at_one_time_come_in_the_order_of_their_events(monkeypa
 def test_a_sweep_holds_only_some_days_of_the_history(monkeypatch):
     held, note = [], Sweep.note_past
     monkeypatch.setattr(Sweep, "note_past", lambda own: note(own) or held.append(len(own._pasts)))
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 6000)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 6000)
     replay(days_of_luck(2, 200, 2000), windows=["7d"], step="1d", metrics="f1,intervals")
     assert len(held) > 150 and max(held) < 40
 
@@ -184,7 +184,7 @@ def test_tables_are_carried_only_where_that_is_quicker_and_fits(step, room, expe
 
 @pytest.mark.parametrize(("window", "step"), [("2d", "9h"), (1000, 250), ("1d", 500)])
 def test_a_report_is_of_the_same_windows(window, step, monkeypatch, tmp_path):
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 2500)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 2500)
     pd.DataFrame(days_of_luck(2)).to_csv(log := tmp_path / "log.csv", index=False)
     settings, snapshots = load_settings({"windows": [window], "step": step}), []
     for fewest in (3, np.inf):
@@ -201,7 +201,7 @@ def test_a_report_is_of_the_same_windows(window, step, monkeypatch, tmp_path):
 @pytest.mark.parametrize("score_type", ["probability", "logit"])
 def test_windows_that_are_counted_by_masks(score_type, decimals, monkeypatch):
     monkeypatch.setattr(sliding_auc, "_by_updates", None)
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 1 << 19)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 1 << 19)
     random = np.random.default_rng(0)
     label = (random.random(20_003) < 0.2).astype(int)
     score = random.normal(size=len(label)) + label
@@ -226,7 +226,7 @@ def test_json_from_a_template_is_that_of_each_result(
     events = [e | {"model": 'a "%d\\n'} for e in random_stream(4, 400, form, weights=weights)]
     options = ["--window", window, "--step", "1", "--metrics", COUNTED, "--format", "json"]
     command = ["replay", str(log_file(events)), *options, "--fail-under", "accuracy=2"]
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 250)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 250)
     monkeypatch.setattr(json_template, "_A_PIECE", 1)
     made, encoded = [], json_template.EncodedResults
     monkeypatch.setattr(sweep, "EncodedResults", lambda lines: made.append(1) or encoded(lines))
@@ -242,7 +242,7 @@ def test_json_from_a_template_is_that_of_each_result(
 def test_json_lines_keep_their_order_and_reach_the_floors(more, log_file, monkeypatch, capsys):
     events = [e | {"shop": n % 2} for n, e in enumerate(random_stream(4, 400))]
     options = ["--window", "5", "--step", "1", "--metrics", COUNTED, "--format", "json", *more]
-    monkeypatch.setattr(steps, "_LONGEST_FEED", 400)
+    monkeypatch.setattr(steps, "LONGEST_FEED", 400)
     first = main(command := ["replay", str(log_file(events)), *options]), capsys.readouterr()
     assert first[0] == 0
     monkeypatch.setattr(sweep, "_FEWEST_ENCODED", np.inf)
