@@ -115,7 +115,7 @@ class Ranked(Struct, frozen=True, dict=True):
         steps = np.zeros(len(self.scores) + 1, np.int32)
         steps[firsts] = 1
         steps[firsts + 1 if ends is None else ends] += 1
-        slots = np.empty(len(self.scores), np.intp)
+        slots = np.empty(len(self.scores), np.int32)
         slots[self.order] = np.add.accumulate(steps[:-1], out=steps[:-1], dtype=np.int32)
         return Placed(self.scores.take(firsts), slots)
 

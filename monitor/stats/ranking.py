@@ -149,7 +149,7 @@ def _best(
         return np.full((*table.tp.shape[:-1], 2), np.nan)
     values = metric(table)
     if values.ndim > 1:
-        values[table.positives == 0] -= 2  # a score of other windows is no threshold of this one
+        values -= 2.0 * (table.positives == 0)  # another window's score is no threshold of this one
     highest = values.max(axis=-1)
     threshold = table.scores[(values >= _column(highest) - _ROUNDING).argmax(axis=-1)]
     return np.array([np.minimum(highest, 1.0), np.where(highest == highest, threshold, np.nan)]).T

@@ -133,8 +133,7 @@ class SlidingStats(WindowStats):
         sums = Calibration.of_cells(
             windows.totals(terms.losses), windows.totals(terms.errors), weights, confidences
         )
-        is_partial = np.logical_or(*terms.over_and_short(self.classes))
-        is_whole = windows.counts(is_partial, 2)[:, 1] == 0
+        is_whole = windows.lowest(~np.logical_or(*terms.over_and_short(self.classes))) > 0
         sums.bins[:, ~(is_whole & self._is_ranked)] = np.nan
         return sums
 

@@ -17,7 +17,7 @@ from monitor.threads import THREADS
 
 _COUNTS = 1 << 20  # in a column of one stack
 # Sorting an event costs as much as so many steps' work on it, and a run as much as so many events.
-_A_SORT, _A_RUN = 5, 15_000
+_A_SORT, _A_RUN = 6, 15_000
 _ONE = np.int32(1)  # of the counts' own type, for which `ufunc.at` has its quick loop
 
 

@@ -35,13 +35,15 @@ class Spans:
     def totals(self, weights: Floats) -> Floats:
         return self.counts(np.zeros(len(weights), np.uint8), 1, weights)[..., 0]
 
-    def lowest(self, values: Floats) -> Floats:
+    def lowest(self, values: Array) -> Floats:
         """Anything, for an empty span."""
         pieces = np.append(np.minimum.reduceat(values, self._edges[:-1]), np.inf)
         return np.minimum.reduceat(pieces, np.ravel([self._before, self._after], "F"))[::2]
 
     def running(self, cells: Array, size: int, weights: Floats | None = None) -> Array:
         """The counts up to each start or stop, in rising order of those."""
+        if size == 1 and weights is not None and len(weights):  # five times as fast
+            return np.append(0.0, np.add.reduceat(weights, self._edges[:-1]).cumsum())[:, None]
         flat = (np.arange(1, len(self._edges)) * size).repeat(np.diff(self._edges))
         flat += cells
         counts = np.bincount(flat, weights, len(self._edges) * size).reshape(-1, size)

@@ -43,6 +43,9 @@ def assert_same_as_alone(log, monkeypatch, **settings):
     """With every metric; and with those that are swept in other ways, or also with weights."""
     monkeypatch.setattr(ranking, "_FEWEST_PRUNED", 8)
     swept = [replay(log, metrics=metrics, **settings) for metrics in (None, COUNTED, SUMMED)]
+    with monkeypatch.context() as by_masks:
+        by_masks.setattr(sliding_auc, "_A_MASK", 0)
+        swept.append(replay(log, metrics="roc_auc", **settings))
     monkeypatch.setattr(ranking, "_FEWEST_PRUNED", np.inf)
     monkeypatch.setattr(steps, "_FEWEST_SWEPT", np.inf)
     alone = replay(log, **settings)
@@ -201,6 +204,7 @@ def test_a_report_is_of_the_same_windows(window, step, monkeypatch, tmp_path):
 @pytest.mark.parametrize("score_type", ["probability", "logit"])
 def test_windows_that_are_counted_by_masks(score_type, decimals, monkeypatch):
     monkeypatch.setattr(sliding_auc, "_by_updates", None)
+    monkeypatch.setattr(sliding_auc, "_A_MASK", 0)
     monkeypatch.setattr(steps, "LONGEST_FEED", 1 << 19)
     random = np.random.default_rng(0)
     label = (random.random(20_003) < 0.2).astype(int)
