@@ -11,6 +11,8 @@ import numpy as np
 from monitor.arrays import Array, Bools, Floats, Ints, run_starts
 from monitor.stats.ranked import Ranked
 
+_BITS = 1 << 21  # at once: calls that are shorter keep the threads waiting for each other
+
 
 def pairs_won(ranked: Ranked, starts: Ints, stops: Ints) -> Floats:
     """In each window of the events as they came. A tie counts half.
@@ -40,12 +42,15 @@ def pairs_won(ranked: Ranked, starts: Ints, stops: Ints) -> Floats:
 def _negatives_first(places: Array, is_positive: Bools, starts: Ints, stops: Ints) -> Floats:
     """How many of each window's pairs have their negative before their positive."""
     every_positive, pairs = np.packbits(is_positive), np.empty(len(starts))
-    for row, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
-        inside = np.packbits(places < stop) ^ np.packbits(places < start)
+    ends = np.array([starts, stops], dtype=places.dtype)[..., None]
+    at_once = max(_BITS // len(places), 1)
+    for first in range(0, len(starts), at_once):
+        rows = slice(first, first + at_once)
+        inside = np.bitwise_xor(*(np.packbits(places < own[rows], axis=1) for own in ends))
         negatives = inside ^ (positives := inside & every_positive)
-        within = _in_a_byte().take(positives.astype(np.uint16) << 8 | negatives).sum()
-        before = np.bitwise_count(negatives[:-1]).cumsum(dtype=np.int64)
-        pairs[row] = within + np.bitwise_count(positives[1:]).astype(np.int64) @ before
+        within = _in_a_byte().take(positives.astype(np.uint16) << 8 | negatives).sum(axis=1)
+        before = np.bitwise_count(negatives[:, :-1]).cumsum(axis=1, dtype=np.int64)
+        pairs[rows] = within + np.vecdot(np.bitwise_count(positives[:, 1:]), before)
     return pairs
 
 

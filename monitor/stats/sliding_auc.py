@@ -21,9 +21,9 @@ from monitor.threads import in_threads
 
 _BLOCK = 1 << 14  # events that enter or leave before the window is sorted again
 # What each of these costs, in events that could be sorted meanwhile.
-_AN_UPDATE, _A_RUN, _A_WINDOW, _A_MASK, _MASKING = 16, 60_000, 5000, 22_000, 0.2
+_AN_UPDATE, _A_RUN, _A_WINDOW, _MASKING = 16, 60_000, 5000, 0.2
 _FEWEST_MASKED = 4  # steps a window
-_THREADED = 1 << 13  # events; masks make many short calls, and need eight times as many
+_THREADED = 1 << 13  # events; masks take less time over each, and need eight times as many
 
 # The weight of the pairs that the positive wins in each window, and the size of the sums that it
 # was rounded in.
@@ -55,11 +55,11 @@ def _quickest(starts: Ints, stops: Ints, has_weights: bool) -> tuple[_PairsWon, 
     """A way to work out several windows together, and the runs of them that it is used for."""
     size, steps, moved = int((stops - starts).max()), len(starts) - 1, starts + stops
     updates = moved[-1] - moved[0]  # a step of s events is 2 s of them
-    updating, sorting = updates * _AN_UPDATE + _A_RUN, (size + _A_WINDOW) * steps
+    updating = updates * _AN_UPDATE + _A_RUN
     can_mask = not has_weights and updates * _FEWEST_MASKED <= 2 * size * steps
-    if can_mask and (size * _MASKING + _A_MASK) * steps < min(updating, sorting):
+    if can_mask and updating > (size * _MASKING + _A_WINDOW) * steps:
         return _by_masks, sliding_tables.runs(starts, stops)
-    if updating > sorting:
+    if updating > (size + _A_WINDOW) * steps:
         firsts = list(range(len(starts)))  # a window alone is sorted anew
     else:
         firsts = np.unique(moved // max(2 * _BLOCK, size // 2), return_index=True)[1].tolist()

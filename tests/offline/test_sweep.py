@@ -17,7 +17,7 @@ from monitor.offline.sweep import Sweep
 from monitor.outputs.report.story import Stories
 from monitor.settings import load_settings
 from monitor.sources.files import read_logs
-from monitor.stats import ranking, scores, sliding, sliding_auc, sliding_tables
+from monitor.stats import masked_auc, ranking, scores, sliding, sliding_auc, sliding_tables
 from monitor.stats.catalog import select
 from monitor.stats.sample import Sample
 from tests.support.streams import flat, random_stream, top_k_stream, without_some_scores
@@ -31,6 +31,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(sliding_auc, "_BLOCK", 16)
     monkeypatch.setattr(sliding_auc, "_THREADED", 50)
     monkeypatch.setattr(sliding, "_THREADED", 50)
+    monkeypatch.setattr(masked_auc, "_BITS", 200)
     monkeypatch.setattr(sliding_tables, "_COUNTS", 300)
     monkeypatch.setattr(sliding_tables, "_A_RUN", 20)
     monkeypatch.setattr(scores, "_SUMMED", 64)
@@ -44,7 +45,7 @@ def assert_same_as_alone(log, monkeypatch, **settings):
     monkeypatch.setattr(ranking, "_FEWEST_PRUNED", 8)
     swept = [replay(log, metrics=metrics, **settings) for metrics in (None, COUNTED, SUMMED)]
     with monkeypatch.context() as by_masks:
-        by_masks.setattr(sliding_auc, "_A_MASK", 0)
+        by_masks.setattr(sliding_auc, "_A_RUN", np.inf)
         swept.append(replay(log, metrics="roc_auc", **settings))
     monkeypatch.setattr(ranking, "_FEWEST_PRUNED", np.inf)
     monkeypatch.setattr(steps, "_FEWEST_SWEPT", np.inf)
@@ -204,7 +205,6 @@ def test_a_report_is_of_the_same_windows(window, step, monkeypatch, tmp_path):
 @pytest.mark.parametrize("score_type", ["probability", "logit"])
 def test_windows_that_are_counted_by_masks(score_type, decimals, monkeypatch):
     monkeypatch.setattr(sliding_auc, "_by_updates", None)
-    monkeypatch.setattr(sliding_auc, "_A_MASK", 0)
     monkeypatch.setattr(steps, "LONGEST_FEED", 1 << 19)
     random = np.random.default_rng(0)
     label = (random.random(20_003) < 0.2).astype(int)
