@@ -11,6 +11,7 @@ import msgspec
 from monitor.engine.json_template import EncodedResults
 from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
+from monitor.threads import ahead
 
 _AT_ONCE = 32
 
@@ -18,8 +19,8 @@ _AT_ONCE = 32
 def write_json(results: Iterable[Result], out: TextIO) -> None:
     encode = msgspec.json.Encoder().encode_lines
     for kind, own in groupby(results, type):
-        if kind is EncodedResults:
-            out.writelines(cast(EncodedResults, each).lines.decode() for each in own)
+        if kind is EncodedResults:  # so many that writing them takes a third of the time
+            out.writelines(ahead(cast(EncodedResults, each).lines.decode() for each in own))
         while some := list(islice(own, _AT_ONCE)):
             out.write(encode(some).decode())
 
