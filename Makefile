@@ -12,9 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.installed
 	$(BIN)/evalmon demo $(ARGS)
 
-# Three workers for two cores, since many tests wait for a server.
+# Three workers for two cores, since many tests wait for a server. Idle BLAS threads would spin.
 test: $(VENV)/.installed-dev $(if $(shell command -v npm),grafana)
-	$(BIN)/pytest -q -rs -n 3 --dist worksteal $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -28,7 +28,8 @@ class Buildah:
     """With a storage of its own."""
 
     def __init__(self, folder):
-        self.line = [program("buildah"), "--storage-driver=vfs"]
+        driver = "overlay" if "overlay" in Path("/proc/filesystems").read_text() else "vfs"
+        self.line = [program("buildah"), f"--storage-driver={driver}"]
         self.line += [f"--root={folder}/storage", f"--runroot={folder}/run"]
 
     def __call__(self, *arguments):
@@ -40,13 +41,13 @@ class Buildah:
         options = ["--quiet", "--variant=apt", f"--include={packages}", "--dpkgopt=force-unsafe-io"]
         subprocess.run([program("mmdebstrap"), *options, "bookworm", root], check=True)
         shutil.copy(CERTIFICATES, f"{root}{CERTIFICATES}")  # this machine may be behind a proxy
-        self("config", f"--env=PIP_CERT={CERTIFICATES}", container)
+        self("config", f"--env=PIP_CERT={CERTIFICATES}", "--env=PIP_COMPILE=0", container)
         self("commit", "--quiet", "--rm", container, name)
 
 
 @pytest.fixture
 def buildah(tmp_path):
-    """In memory: each layer is a whole copy, and deleting them from a disk can take minutes."""
+    """In memory: deleting the layers from a disk can take minutes."""
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", tmp_path], check=True)
     yield Buildah(tmp_path)
     subprocess.run(["umount", "--lazy", tmp_path], check=True)

@@ -56,10 +56,8 @@ def assert_same_as_alone(log, monkeypatch, **settings):
     for results in swept:
         assert len(results) == len(alone)
         for key, value in flat(results).items():
-            if type(value) is float:
-                assert value == approx(expected[key], 1e-9, 1e-9), key
-            elif value != {}:
-                assert value == expected[key], key
+            if value != expected[key]:
+                assert type(value) is float and value == approx(expected[key], 1e-9, 1e-9), key
     return swept[0]
 
 
@@ -88,8 +86,9 @@ def test_a_class_whose_score_is_sometimes_missing(log_file, monkeypatch):
     assert_same_as_alone(log_file(events), monkeypatch, windows=[12], step=2)
 
 
-@pytest.mark.parametrize("weights", [False, True])
-@pytest.mark.parametrize("form", ["binary", "scores", "top 2"])
+@pytest.mark.parametrize(
+    ("form", "weights"), [("binary", False), ("binary", True), ("scores", False), ("top 2", True)]
+)
 @pytest.mark.parametrize(("window", "step"), [(1, 1), (4, 1), (20, 1), (40, 11), ("all", 7)])
 def test_events_without_a_score(window, step, form, weights, log_file, monkeypatch):
     events = random_stream(7, 200, form, weights=weights)

@@ -1,3 +1,4 @@
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def test_a_kill_during_a_migration_loses_nothing(tmp_path, sidecar):
         assert (killed.returncode, content(store)) == (-9, before)
     running = sidecar(*FLAGS)
     assert_answers(answers(running), recorded(RELEASES[0])["opened"])
-    running.stop()
+    running.stop(signal.SIGKILL)
     assert content(store)[0] == FORMAT_VERSION
 
 

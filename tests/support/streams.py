@@ -101,9 +101,16 @@ def send(live, *events):
     return live.ingest(table_of_events(events, live.settings))
 
 
-def flat(value, path=()):
+def flat(value):
     """Nested results as one mapping, which `pytest.approx` can compare."""
-    if isinstance(value, dict | list):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        return {k: v for key, item in items for k, v in flat(item, (*path, key)).items()}
-    return {path: value}
+    leaves = {}
+
+    def add(path, value):
+        if isinstance(value, (dict, list)):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                add((*path, key), item)
+        else:
+            leaves[path] = value
+
+    add((), value)
+    return leaves
