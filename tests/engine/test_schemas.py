@@ -102,7 +102,7 @@ def apart(events):
     return predictions, [{"id": n, "label": each["label"]} for n, each in enumerate(events)]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("form", FORMS)
 def test_odd_events_at_any_place_in_any_batches_with_restarts(store, form, seed):
     random, odd = np.random.default_rng([seed, FORMS.index(form)]), odd_events(form)

@@ -45,7 +45,7 @@ def assert_same_days(fleet, pod):
         assert own["metrics"]["roc_auc"] == pytest.approx(other["metrics"]["roc_auc"], abs=bound)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_course_of_events_ends_with_one_sidecars_history(seed, clock):
     """Late events, corrections, coarsening, restarts, missed pulls and answers in pieces."""
     random = np.random.default_rng(seed)

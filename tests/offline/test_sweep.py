@@ -86,9 +86,8 @@ def test_a_class_whose_score_is_sometimes_missing(log_file, monkeypatch):
     assert_same_as_alone(log_file(events), monkeypatch, windows=[12], step=2)
 
 
-@pytest.mark.parametrize(
-    ("form", "weights"), [("binary", False), ("binary", True), ("scores", False), ("top 2", True)]
-)
+@pytest.mark.parametrize("weights", [False, True])
+@pytest.mark.parametrize("form", ["binary", "scores", "top 2"])
 @pytest.mark.parametrize(("window", "step"), [(1, 1), (4, 1), (20, 1), (40, 11), ("all", 7)])
 def test_events_without_a_score(window, step, form, weights, log_file, monkeypatch):
     events = random_stream(7, 200, form, weights=weights)

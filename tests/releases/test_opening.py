@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -89,7 +88,7 @@ def test_idempotency_keys_and_kafka_offsets_are_kept(release, tmp_path, sidecar)
     reply = running.post(KEYED, KEY)
     assert (reply.headers["idempotent-replayed"], reply.json()["accepted"]) == ("true", 1)
     assert running.value("evalmon_events_total", model="keyed") == 1
-    running.stop(signal.SIGKILL)
+    running.stop()
     with closing(sqlite3.connect(store)) as database:
         rows = database.execute("SELECT position FROM positions WHERE source LIKE 'kafka %'")
         offsets = [msgspec.msgpack.decode(position)[0] for (position,) in rows]
