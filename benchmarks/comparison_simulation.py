@@ -18,10 +18,10 @@ from monitor import Monitor, compare
 from monitor.engine.results import ResultHeader, build_results
 from monitor.engine.worst_segments import WorstSegment, worst_segments
 from monitor.events.classes import ClassList
-from monitor.stats.catalog import select
 from monitor.stats.differences import ModelSample, compare_events
 from monitor.stats.result import Result
 from monitor.stats.sample import Sample
+from monitor.stats.selection import select
 from monitor.stats.sufficient import StackedStats, SufficientStats
 from monitor.units import DAY
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.traffic import REAL, SIMULATED, Stream, Traffic
 from monitor import replay
-from monitor.stats.catalog import select
 from monitor.stats.sample import Sample
+from monitor.stats.selection import select
 from monitor.stats.sufficient import SufficientStats
 from monitor.units import DAY
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from monitor.settings.declare import flag_of
 from monitor.settings.loading import DECLARED
 from monitor.settings.model import ModelSettings
-from monitor.stats.catalog import select
+from monitor.stats.selection import select
 
 HERE = Path(__file__).parent
 

@@ -12,8 +12,8 @@ from monitor.settings.keywords import (
     RiverMetricKeywords,
 )
 from monitor.stats.carried import room_of
-from monitor.stats.catalog import selection_of
 from monitor.stats.headlines import flag_hint
+from monitor.stats.selection import selection_of
 
 _MOST_UNREAD = 1 << 16  # values, three an event
 _FEWEST_READINGS = 3  # that a carried window must last for, to repay its making

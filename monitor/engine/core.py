@@ -26,7 +26,7 @@ from monitor.events.validation import Validator
 from monitor.settings import Settings
 from monitor.settings.model import VERSION
 from monitor.settings.spans import Span
-from monitor.stats.catalog import selection_of
+from monitor.stats.selection import selection_of
 
 OTHER = "__other__"
 _SEGMENTS_FEWER = 8  # times, of recent events in their histories

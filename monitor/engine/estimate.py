@@ -11,10 +11,10 @@ from monitor.engine.results import ResultHeader, build_results
 from monitor.events.batch import Batch
 from monitor.events.classes import ClassList
 from monitor.lazy import cached_property
-from monitor.stats.catalog import Selection
 from monitor.stats.cbpe import Calibrator, expected, prediction_drift, score_drift
 from monitor.stats.result import Estimate, defined
 from monitor.stats.sample import Sample
+from monitor.stats.selection import Selection
 from monitor.stats.sufficient import SufficientStats
 
 _MOST_EVENTS = 100_000

@@ -20,11 +20,11 @@ from monitor.engine.view import SeriesKey, View, evaluate
 from monitor.lazy import cached_property
 from monitor.settings import Settings
 from monitor.stats.alert_status import AlertEvent, AlertStatus, DriftStatus
-from monitor.stats.catalog import Selection
 from monitor.stats.comparison import Comparison
 from monitor.stats.floor_status import FloorStatus
 from monitor.stats.operating_points import current_threshold, roc_points
 from monitor.stats.result import FEW_CLASSES, Result
+from monitor.stats.selection import Selection
 from monitor.units import Clock, format_time
 
 _QUICK = 0.05  # seconds; results that cost less are never served stale

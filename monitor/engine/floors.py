@@ -13,9 +13,9 @@ from monitor.errors import InputError
 from monitor.settings import Settings
 from monitor.settings.floors import Floor
 from monitor.settings.spans import Span
-from monitor.stats.catalog import Selection
 from monitor.stats.floor_status import FloorStatus
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 from monitor.stats.sketch import MOST_ROWS
 from monitor.units import Clock
 

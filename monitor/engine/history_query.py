@@ -20,8 +20,8 @@ from monitor.events.instants import BAD_TIME, from_epoch, instant
 from monitor.events.rejections import quote
 from monitor.settings.declare import number, text
 from monitor.settings.spans import Span, span
-from monitor.stats.catalog import Selection
 from monitor.stats.result import Result, VersionBegan
+from monitor.stats.selection import Selection
 from monitor.units import NO_TIME, format_time, parse_duration
 
 T = TypeVar("T")

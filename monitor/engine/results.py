@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from monitor.engine.json_template import JsonTemplate
 from monitor.events.classes import ClassList
 from monitor.stats.bounded import BoundedMetrics, bounded_metrics
-from monitor.stats.catalog import Selection, select
 from monitor.stats.dependence import NO_EFFECT, DesignEffect
 from monitor.stats.parts import CountedParts, tested_in_segments
 from monitor.stats.result import Result, Weighting
 from monitor.stats.segment_tests import weighting_of
+from monitor.stats.selection import Selection, select
 from monitor.stats.sufficient import StackedStats, SufficientStats, WindowStats
 from monitor.units import format_time
 

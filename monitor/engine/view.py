@@ -31,12 +31,12 @@ from monitor.events.classes import ClassList
 from monitor.settings.model import VERSION, ModelSettings
 from monitor.settings.spans import Span
 from monitor.stats.bounded import BoundedAtTargets, BoundedMetrics
-from monitor.stats.catalog import Selection
 from monitor.stats.dependence import DesignEffect, Fluctuations
 from monitor.stats.mistake import Mistake
 from monitor.stats.parts import CountedParts
 from monitor.stats.result import Result, is_segment
 from monitor.stats.sample import Sample
+from monitor.stats.selection import Selection
 from monitor.stats.sketch import MOST_ROWS, Sketch, merged
 from monitor.stats.sufficient import KnownSums, StackedStats, SufficientStats
 from monitor.units import NO_TIME

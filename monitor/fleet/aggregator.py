@@ -33,7 +33,7 @@ from monitor.fleet.wire import HistoryRequest
 from monitor.settings import Settings
 from monitor.settings.spans import Span
 from monitor.stats.alert_status import AlertEvent, AlertStatus
-from monitor.stats.catalog import selection_of
+from monitor.stats.selection import selection_of
 from monitor.store.database import Database, StoreUnavailable
 from monitor.store.fleet_tables import FleetTables
 from monitor.units import Clock, wall_clock

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 
 
 class Gates:

@@ -22,9 +22,9 @@ from monitor.settings import Settings
 from monitor.settings.spans import Span
 from monitor.sources.reference import ReferenceFiles
 from monitor.stats.alert_status import AlertEvent, in_time
-from monitor.stats.catalog import Selection
 from monitor.stats.mistake import Mistake
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 from monitor.threads import in_threads
 from monitor.units import NO_TIME, format_time
 

@@ -16,8 +16,8 @@ from monitor.events.batch import NO_CLASS, NO_SERIAL, Batch
 from monitor.offline.external_sort import LONGEST_FEED
 from monitor.offline.schedule import Pauses, Schedule
 from monitor.offline.sweep import Sweep
-from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 from monitor.units import DAY, MIB, NO_TIME
 
 # When it is due, and a window to evaluate or a result that a sweep has made already, or both.

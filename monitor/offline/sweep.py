@@ -21,9 +21,9 @@ from monitor.events.batch import Batch
 from monitor.offline.schedule import Pauses
 from monitor.settings.spans import Span
 from monitor.stats.bounded import BoundedMetrics
-from monitor.stats.catalog import Selection
 from monitor.stats.dependence import DesignEffect, Spread
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 from monitor.stats.sliding import SlidingStats, can_slide, most_windows
 from monitor.units import NO_TIME, format_time
 

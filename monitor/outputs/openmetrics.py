@@ -13,8 +13,8 @@ from monitor.outputs.floors import add_below_floor
 from monitor.outputs.prometheus import add_result
 from monitor.outputs.timed_samples import TimedSamples
 from monitor.stats.alert_status import DRIFT, FLOOR, AlertEvent
-from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 
 
 def write_openmetrics(

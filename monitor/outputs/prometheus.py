@@ -18,11 +18,11 @@ from monitor.outputs.exposition import Families, Labels, TooManySamples
 from monitor.outputs.floors import add_floors
 from monitor.outputs.trimming import WORST, trimmed
 from monitor.settings.model import VERSION
-from monitor.stats.catalog import Selection
 from monitor.stats.comparison import METRICS, Comparison
 from monitor.stats.headlines import HEADLINES
 from monitor.stats.operating_points import FPRS
 from monitor.stats.result import FEW_CLASSES, Estimate, Result
+from monitor.stats.selection import Selection
 from monitor.units import SECOND
 
 _LARGEST_CELLS = 1000

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TextIO, cast
 import msgspec
 
 from monitor.engine.json_template import EncodedResults
-from monitor.stats.catalog import Selection
 from monitor.stats.result import Result
+from monitor.stats.selection import Selection
 from monitor.threads import ahead
 
 _AT_ONCE = 32

@@ -13,7 +13,7 @@ from monitor.engine.evaluator import LiveSource
 from monitor.engine.history_query import HistoryQuery, NoSuchSeries
 from monitor.errors import InputError
 from monitor.server.routes import json_response, parameters
-from monitor.stats.catalog import selection_of
+from monitor.stats.selection import selection_of
 
 
 def history_route(live: LiveSource) -> Route:

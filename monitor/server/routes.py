@@ -25,7 +25,7 @@ from monitor.events.rejections import quote
 from monitor.outputs.exposition import Families
 from monitor.outputs.prometheus import ResultsCollector
 from monitor.sources.live.source import SourceStatus
-from monitor.stats.catalog import Selection
+from monitor.stats.selection import Selection
 from monitor.store.database import StoreUnavailable
 from monitor.units import format_time
 

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from monitor.arrays import Floats, Ints
 from monitor.stats import curves, influence
-from monitor.stats.catalog import select
 from monitor.stats.comparison import Comparison, Difference
 from monitor.stats.curves import thin
 from monitor.stats.dependence import NO_EFFECT, PARTS, Fluctuations, Noise
@@ -25,6 +24,7 @@ from monitor.stats.parts import CountedParts, Cut, cut_by_time
 from monitor.stats.ranking import dot
 from monitor.stats.result import defined
 from monitor.stats.sample import Sample
+from monitor.stats.selection import select
 from monitor.stats.snapshot import RocCurve
 from monitor.stats.sufficient import StackedStats, SufficientStats, has_enough_scores
 from monitor.stats.verdict import FEWEST, verdict

@@ -10,7 +10,6 @@ from monitor.arrays import Array, Bools, Floats, Ints, PerWindow
 from monitor.lazy import cached_property
 from monitor.stats import ranking, sliding_tables
 from monitor.stats.calibration import BINS, Calibration, CalibrationTerms
-from monitor.stats.catalog import Selection
 from monitor.stats.confusion import Confusion
 from monitor.stats.dependence import PARTS
 from monitor.stats.pairs import Pairs
@@ -20,6 +19,7 @@ from monitor.stats.ranking import Summary
 from monitor.stats.result import FEW_CLASSES
 from monitor.stats.sample import Sample
 from monitor.stats.scores import ScoreTable
+from monitor.stats.selection import Selection
 from monitor.stats.sliding_auc import class_aucs
 from monitor.stats.spans import Spans
 from monitor.stats.sufficient import StackedStats, WindowStats, has_enough_scores

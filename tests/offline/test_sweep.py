@@ -18,8 +18,8 @@ from monitor.outputs.report.story import Stories
 from monitor.settings import load_settings
 from monitor.sources.files import read_logs
 from monitor.stats import masked_auc, ranking, scores, sliding, sliding_auc, sliding_tables
-from monitor.stats.catalog import select
 from monitor.stats.sample import Sample
+from monitor.stats.selection import select
 from tests.support.streams import flat, random_stream, top_k_stream, without_some_scores
 
 COUNTED = "roc_auc,mcc,f1,precision,recall,specificity,accuracy,balanced_accuracy,kappa,fbeta"

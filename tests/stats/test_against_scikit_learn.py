@@ -3,7 +3,7 @@
 import pytest
 
 from monitor import replay
-from monitor.stats.catalog import select
+from monitor.stats.selection import select
 from tests.support.oracle import assert_right
 from tests.support.streams import START, Clock, live_engine, random_batches, random_stream, send
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from monitor import InputError, replay
-from monitor.stats.catalog import select
+from monitor.stats.selection import select
 from tests.support.streams import flat, random_stream
 
 FORMS = pytest.mark.parametrize("form", ["binary", "scores"])

@@ -13,8 +13,8 @@ from monitor.engine.results import ResultHeader, build_results
 from monitor.events.classes import ClassList
 from monitor.events.predictions import log_odds
 from monitor.stats.binned import BinnedCounts, fit_edges
-from monitor.stats.catalog import select
 from monitor.stats.sample import Sample
+from monitor.stats.selection import select
 from monitor.stats.sketch import Sketch
 from monitor.stats.sufficient import SufficientStats
 from monitor.store.sketches import SketchRecord, pack, unpack

@@ -8,9 +8,10 @@ from sklearn.metrics import roc_curve
 
 from monitor import InputError, replay
 from monitor.settings import load_settings
-from monitor.stats.catalog import asked_for, select, selection_of
+from monitor.stats.catalog import asked_for
 from monitor.stats.headlines import asked, threshold_of
 from monitor.stats.sample import Sample
+from monitor.stats.selection import select, selection_of
 from monitor.stats.sketch import Sketch
 from monitor.stats.sufficient import SufficientStats
 from tests.support.streams import (

@@ -21,7 +21,7 @@ from monitor.outputs.prometheus import ResultsCollector
 from monitor.server.fleet_status import FleetStatus
 from monitor.settings import load_settings
 from monitor.sources.reference import ReferenceFiles
-from monitor.stats.catalog import select
+from monitor.stats.selection import select
 from monitor.store.database import Database
 from monitor.units import HOUR
 from tests.support.processes import parse_samples

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.arrays import Ints
 from monitor.engine.view import SeriesKey
 from monitor.settings import Settings
-from monitor.stats.catalog import selection_of
+from monitor.stats.selection import selection_of
 from monitor.units import DAY, HOUR, MINUTE, NO_TIME, SECOND
 
 # Each divides the next, so periods of two lengths merge into the longer; and into a history's.

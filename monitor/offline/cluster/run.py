@@ -22,7 +22,7 @@ from monitor.settings.following import Kafka
 from monitor.sources.entries import LogEntry
 from monitor.sources.files import Logs, Progress
 from monitor.sources.storage import STDIN, is_remote
-from monitor.stats.catalog import Selection
+from monitor.stats.selection import Selection
 from monitor.units import NO_TIME
 
 _IN_ORDER = "the events in one order, which a cluster does not have."

@@ -18,9 +18,9 @@ from monitor.outputs.findings.falls import Fall
 from monitor.outputs.snapshot.document import bare_snapshot, read_snapshot
 from monitor.outputs.snapshot.window import EvaluatedWindow
 from monitor.settings import Settings
-from monitor.stats.catalog import select
 from monitor.stats.comparison import Comparison
 from monitor.stats.result import Result
+from monitor.stats.selection import select
 from monitor.stats.snapshot import Snapshot, TimelineSection
 
 

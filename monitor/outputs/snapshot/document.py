@@ -16,7 +16,7 @@ from monitor.outputs.snapshot.folds import slices
 from monitor.outputs.snapshot.window import EvaluatedWindow
 from monitor.settings import Settings
 from monitor.stats.alert_status import AlertEvent
-from monitor.stats.catalog import selection_of
+from monitor.stats.selection import selection_of
 from monitor.stats.snapshot import FoldsSection, Snapshot, TimelineSection
 from monitor.units import format_time
 

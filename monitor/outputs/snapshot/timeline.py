@@ -7,8 +7,8 @@ from monitor.engine.history_steps import Pieces, Step, lasting, round_count, rou
 from monitor.engine.view import View
 from monitor.outputs.snapshot.window import listed
 from monitor.settings.spans import Span
-from monitor.stats.catalog import Selection
 from monitor.stats.headlines import TOP, asked
+from monitor.stats.selection import Selection
 from monitor.stats.snapshot import TimelineSection, VersionStart
 
 LIVE_WINDOWS = 60  # how far a live snapshot looks back

@@ -16,7 +16,7 @@ from monitor.outputs.snapshot.estimates import (
 from monitor.outputs.snapshot.timeline import LIVE_WINDOWS, KnownPoints, headlines, timeline_of
 from monitor.server.snapshots.jobs import Lately
 from monitor.stats.alert_status import AlertEvent
-from monitor.stats.catalog import Selection
+from monitor.stats.selection import Selection
 
 _REFERENCE_ROWS = 4096  # a class; it is only drawn
 

@@ -26,7 +26,7 @@ from monitor.server.snapshots.store import Key, SnapshotEntry, SnapshotStore
 from monitor.server.snapshots.worker import Worker, WorkError
 from monitor.settings.snapshots import Figures
 from monitor.stats.alert_status import AlertEvent
-from monitor.stats.catalog import selection_of
+from monitor.stats.selection import selection_of
 from monitor.units import SECOND
 
 if TYPE_CHECKING:
