@@ -11,6 +11,8 @@ from monitor.stats.scores import Scores, ScoreTable
 
 # Where curves are averaged: even steps, and finer ones for a logarithmic axis.
 FPR_GRID = distinct(np.append(np.arange(501) / 500, np.geomspace(1e-6, 1e-2, 41).round(8)))
+# Shares of the positives, twenty times as fine as the `TOLERANCE`. Precision moves fastest near 0.
+_LEVELS = distinct(np.append(np.arange(20_001) / 20_000, np.geomspace(1e-8, 0.1, 4000)))
 
 
 class Roc(NamedTuple):
@@ -24,18 +26,24 @@ class PrecisionRecall(NamedTuple):
 
 
 def roc(table: ScoreTable) -> Roc:
-    """Every corner of (FPR, TPR), from (0, 0) to (1, 1). The table has both classes."""
-    tp, fp = table.tp[::-1], table.fp[::-1]
-    # Each row moves the curve from just above its score to its score.
-    fpr = np.column_stack([fp - table.tied[::-1], fp]).ravel() / table.negatives
-    fpr = np.maximum.accumulate(fpr.clip(0, 1))  # sums of weights can step back by a rounding
-    return Roc(np.concatenate([[0.0], fpr, [1.0]]), np.concatenate([[0.0], _steps(tp), [1.0]]))
+    """The corners of (FPR, TPR), from (0, 0) to (1, 1). The table has both classes."""
+    return roc_of_pieces([table])
+
+
+def roc_of_pieces(pieces: Iterable[ScoreTable]) -> Roc:
+    """Of one table, from the top."""
+    fpr, tpr = [np.zeros(1)], [np.zeros(1)]
+    for rows in map(_drawn, pieces):
+        # Each row moves the curve from just above its score to its score.
+        fpr.append(np.column_stack([rows.fp - rows.tied, rows.fp]).ravel() / rows.negatives)
+        tpr.append(_steps(rows))
+    return Roc(*(_rising(np.concatenate([*axis, [1.0]])) for axis in (fpr, tpr)))
 
 
 def precision_recall(table: ScoreTable) -> PrecisionRecall:
     """The steps whose area is the average precision. The table has positives."""
-    tp, fp = table.tp[::-1], table.fp[::-1]
-    return PrecisionRecall(_steps(tp), (tp / (tp + fp)).repeat(2))
+    rows = _drawn(table)
+    return PrecisionRecall(_rising(_steps(rows)), (rows.tp / (rows.tp + rows.fp)).repeat(2))
 
 
 def on_grid(curve: Roc) -> Floats:
@@ -66,9 +74,23 @@ def at_thresholds(positives: Scores, negatives: Scores, thresholds: Floats) -> C
     return Confusion(matrices, matrices)
 
 
-def _steps(tp: Floats) -> Floats:
+def _drawn(table: ScoreTable) -> ScoreTable:
+    """Its rows from the top. Of many, only those that reach one of the `_LEVELS`."""
+    rows = table.at(slice(None, None, -1))
+    if (count := len(rows.scores)) <= len(_LEVELS):
+        return rows
+    reaching = rows.tp.searchsorted(_LEVELS * table.support).clip(max=count - 1)
+    return rows.at(distinct(np.concatenate([[0], reaching, [count - 1]])))
+
+
+def _steps(rows: ScoreTable) -> Floats:
     """The share of the positives found just above each row's score, and at it."""
-    return np.asarray(np.concatenate([[0.0], tp.repeat(2)[:-1]]) / tp[-1])
+    return np.asarray(np.column_stack([rows.tp - rows.positives, rows.tp]).ravel() / rows.support)
+
+
+def _rising(shares: Floats) -> Floats:
+    """Sums of weights can step back by a rounding."""
+    return np.maximum.accumulate(shares.clip(0, 1))
 
 
 TOLERANCE = 0.001  # of height: under a pixel

@@ -4,6 +4,7 @@ import numpy as np
 
 from monitor.arrays import Floats
 from monitor.stats.curves import at_thresholds
+from monitor.stats.sample import Sample
 from monitor.stats.scores import Scores, ScoreTable
 from monitor.stats.sufficient import SufficientStats
 
@@ -26,6 +27,8 @@ def current_threshold(stats: SufficientStats, usual: float | None) -> float | No
     predictions may follow another, or none."""
     if stats.classes != 2 or stats.positive is None or np.isnan(stats.auc[stats.positive]):
         return None
+    if usual is not None and isinstance(own := stats.scored, Sample) and own.follows(usual):
+        return usual
     sides, order = stats.sides(stats.positive), [1 - stats.positive, stats.positive]
     assert sides is not None
     counts = stats.scored.confusion() if stats.unscored else stats.confusion

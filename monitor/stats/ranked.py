@@ -9,11 +9,8 @@ from msgspec import Struct
 from monitor.arrays import Array, Bools, Floats, Ints, constant, ordered, run_starts
 from monitor.lazy import cached_property
 from monitor.stats.scores import Scores, ScoreTable, from_the_top
-from monitor.threads import in_threads
 
 THREADED = 1 << 18  # events, from which the classes are ranked side by side
-
-_PIECE, _A_MARK = 1 << 16, 1 << 10  # scores
 
 
 def sorted_keys(scores: Floats, is_positive: Bools) -> tuple[Array, Bools]:
@@ -60,6 +57,27 @@ class Ranked(Struct, frozen=True, dict=True):
         weights = None if weights is None else weights.take(order)
         return cls(ascending, is_positive.take(order), weights, order)
 
+    @classmethod
+    def merged(cls, parts: Sequence["Ranked"]) -> "Ranked":
+        if len(parts) == 1:
+            return parts[0]
+        weights = [part.weights for part in parts if part.weights is not None]
+        return cls.of(
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.is_positive for part in parts]),
+            np.concatenate(weights) if weights else None,
+        )
+
+    def __getitem__(self, rows: slice) -> "Ranked":
+        weights = None if self.weights is None else self.weights[rows]
+        return Ranked(self.scores[rows], self.is_positive[rows], weights)
+
+    def totals(self) -> tuple[float, float]:
+        """The weight of the positives, and of the negatives."""
+        if (weights := self.weights) is None:
+            return (own := float(np.count_nonzero(self.is_positive))), len(self.scores) - own
+        return weights.compress(self.is_positive).sum(), weights.compress(~self.is_positive).sum()
+
     def without_order(self) -> "Ranked":
         return Ranked(self.scores, self.is_positive, self.weights)
 
@@ -86,8 +104,7 @@ class Ranked(Struct, frozen=True, dict=True):
         """
         (firsts, ends, before), tied = self._rows(), None
         if self.weights is None:
-            count = float(np.count_nonzero(self.is_positive))
-            below, negatives = np.subtract(firsts, before, dtype=float), len(self.scores) - count
+            below, (count, negatives) = np.subtract(firsts, before, dtype=float), self.totals()
             positives, tp = constant(1.0, len(firsts)), np.subtract(count, before, dtype=float)
             if ends is not None:
                 positives = tp - np.append(tp[1:], 0)[: len(tp)]
@@ -136,29 +153,3 @@ class Ranked(Struct, frozen=True, dict=True):
         [limits], runs = begins.nonzero(), begins.cumsum(dtype=np.int32).take(own)
         runs = runs.take(before := run_starts(runs)).astype(np.intp)
         return _TableRows(limits.take(runs - 1), limits.take(runs), before)
-
-
-def pooled_table(parts: Sequence[Ranked]) -> ScoreTable:
-    """Of all their events together. They are merged a range of scores at a time, which stays in the
-    processor's cache, and needs no copy of them all."""
-    marks = np.sort(np.concatenate([part.scores[_A_MARK::_A_MARK] for part in parts]))
-    every = max(_PIECE // _A_MARK, len(parts))
-    edges = np.unique(marks[every::every]) if len(marks) > every else marks[:0]
-    limits = [[0, *part.scores.searchsorted(edges).tolist(), None] for part in parts]
-
-    def table(piece: int) -> ScoreTable:
-        rows = [
-            (p, slice(own[piece], own[piece + 1])) for p, own in zip(parts, limits, strict=True)
-        ]
-        weights = [p.weights[own] for p, own in rows if p.weights is not None]
-        return Ranked.of(
-            np.concatenate([p.scores[own] for p, own in rows]),
-            np.concatenate([p.is_positive[own] for p, own in rows]),
-            np.concatenate(weights) if weights else None,
-        ).table()
-
-    if not len(edges):
-        return table(0)
-    pieces = in_threads(table, range(len(edges) + 1), len(parts[0].scores) >= THREADED)
-    positives = sum(int(np.count_nonzero(part.is_positive)) for part in parts)
-    return ScoreTable.joined(pieces, positives)

@@ -4,7 +4,7 @@ P and N are the weights of the positives and of the negatives. For the table of 
 each result has a leading axis for them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -134,6 +134,25 @@ MIRRORED: dict[Summary, Callable[[Floats], Floats]] = {
     ks: lambda values: values,
     placement_variances: lambda values: values[..., ::-1],
 }
+
+
+def of_pieces(
+    summaries: Sequence[Summary], pieces: Iterable[ScoreTable]
+) -> dict[Summary, PerWindow]:
+    """Of one window's table, in one pass over its pieces, which come from the top. Each summary is
+    a mean over the positives, or a highest value with its threshold."""
+    rows = [[summary(own) for summary in summaries] for own in pieces if len(own.scores)]
+    if not rows:
+        return {summary: summary(ScoreTable.empty()) for summary in summaries}
+    found = {}
+    for summary, values in zip(
+        summaries, map(np.array, zip(*rows[::-1], strict=True)), strict=True
+    ):
+        if values.ndim == 1:
+            found[summary] = np.minimum(values.sum(), 1.0)
+        else:
+            found[summary] = values[(values[:, 0] >= values[:, 0].max() - _ROUNDING).argmax()]
+    return found
 
 
 def _best(

@@ -125,17 +125,28 @@ class Sample(Struct, frozen=True, dict=True):
         return np.asarray(cells)
 
     def confusion(self) -> Confusion:
-        cells, size = self.cells(), self.classes * (self.classes + 1)
+        size = self.classes * (self.classes + 1)
+        length = max(_PIECE, size)
+        pieces = [self[start : start + length] for start in range(0, max(self.events, 1), length)]
 
-        def add_up(weights: Floats | None) -> Array:
-            return np.bincount(cells, weights, size).reshape(self.classes, -1)[:, 1:]
+        def add_up(power: int) -> Array:
+            each = (np.bincount(own.cells(), own._weights(power), size) for own in pieces)
+            return reduce(add, each).reshape(self.classes, -1)[:, 1:]
 
-        matrix = add_up(self.weight)
-        return Confusion(matrix, matrix if self.weight is None else add_up(self.weight**2))
+        matrix = add_up(1)
+        return Confusion(matrix, matrix if self.weight is None else add_up(2))
+
+    def follows(self, threshold: float) -> bool:
+        """Whether each prediction, of two classes, is that of this cut on the positive's score."""
+        assert self.positive is not None
+        is_called = self.column(self.positive) >= threshold
+        return np.array_equal(self.predicted, is_called if self.positive else ~is_called)
 
     def support(self, power: int = 1) -> Floats:
-        weights = None if self.weight is None else self.weight**power
-        return np.bincount(self.label, weights, self.classes)  # type: ignore[return-value]
+        return np.asarray(np.bincount(self.label, self._weights(power), self.classes))
+
+    def _weights(self, power: int) -> Floats | None:
+        return self.weight if self.weight is None or power == 1 else self.weight**power
 
     def names(self, code: int) -> bool:
         """Whether some event has a score for the class."""

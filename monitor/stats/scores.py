@@ -1,6 +1,6 @@
 """Scores in order, and the table that sets one class's scores against the others'."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -126,26 +126,6 @@ class ScoreTable(Struct, frozen=True):
         return cls(scores, weights, tp, below, tied, support, negatives.total, float(lowest))
 
     @classmethod
-    def joined(cls, pieces: Iterable["ScoreTable"], most_rows: int) -> "ScoreTable":
-        """From the tables of consecutive ranges of scores, none of which is kept."""
-        scores, tp, below = (np.empty(most_rows) for _ in range(3))
-        supports, positives, tied, count, negatives, lowest = [], [], [], 0, 0.0, np.nan
-        for piece in pieces:
-            rows = slice(count, count := count + len(piece.scores))
-            scores[rows], tp[rows] = piece.scores, piece.tp
-            np.add(piece.below, negatives, out=below[rows])
-            negatives, lowest = negatives + piece.negatives, np.fmin(lowest, piece.lowest)
-            supports.append((rows, piece.support))
-            positives.append(piece.positives)
-            tied.append(piece.tied)
-        support = 0.0
-        for rows, own in reversed(supports):
-            tp[rows] += support
-            support += own
-        columns = scores[:count], _joined(positives), tp[:count], below[:count], _joined(tied)
-        return cls(*columns, support, negatives, float(lowest))
-
-    @classmethod
     def empty(cls) -> "ScoreTable":
         return cls.of(nothing := Scores(np.empty(0)), nothing)
 
@@ -188,14 +168,6 @@ class ScoreTable(Struct, frozen=True):
             return iter([self])
         length = max(_SUMMED // len(self.tp), _PIECE // 4) if self.tp.ndim > 1 else _SUMMED
         return (self.at(slice(row, row + length)) for row in range(0, len(self.scores), length))
-
-
-def _joined(parts: list[Floats]) -> Floats:
-    """Parts that take no memory are all of one number, and together take none either."""
-    filled = [part for part in parts if len(part)]
-    if all(part.strides == (0,) for part in filled):
-        return constant(filled[0][0] if filled else 0.0, sum(map(len, filled)))
-    return np.concatenate(filled)
 
 
 def _at(counts: Floats, rows: slice | Ints) -> Floats:

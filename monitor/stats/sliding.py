@@ -22,7 +22,7 @@ from monitor.stats.scores import ScoreTable
 from monitor.stats.selection import Selection
 from monitor.stats.sliding_auc import class_aucs
 from monitor.stats.spans import Spans
-from monitor.stats.sufficient import StackedStats, WindowStats, has_enough_scores
+from monitor.stats.sufficient import OF_POOLED, StackedStats, WindowStats, has_enough_scores
 from monitor.stats.top_k import TopK, hits
 from monitor.threads import THREADS, in_threads
 
@@ -41,7 +41,6 @@ _OF_CLASSES = (
     ranking.best_mcc,
     ranking.best_f1,
 )
-_OF_POOLED = (ranking.roc_auc, ranking.average_precision)
 
 # Something that is known of each window of a stack, and what it is known as.
 _Found = Iterator[tuple[Any, Array]]
@@ -219,7 +218,7 @@ class SlidingStats(WindowStats):
                 windows.starts * self.classes, windows.stops * self.classes, scores.size
             )
             for table in _tables(scores.ravel(), is_own, windows):
-                yield from ((summary, summary(table)) for summary in _OF_POOLED)
+                yield from ((summary, summary(table)) for summary in OF_POOLED)
 
         return self._by_run(of_run)
 

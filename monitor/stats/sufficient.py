@@ -16,7 +16,8 @@ from monitor.stats.calibration import Calibration
 from monitor.stats.confusion import Confusion, rest
 from monitor.stats.intervals import Bounds
 from monitor.stats.pairs import Pairs
-from monitor.stats.ranked import Ranked, pooled_table
+from monitor.stats.pooled import Column, pooled_pieces
+from monitor.stats.ranked import THREADED, Ranked
 from monitor.stats.ranking import Summary
 from monitor.stats.sample import Sample
 from monitor.stats.scores import Scores, ScoreTable
@@ -28,6 +29,10 @@ T = TypeVar("T")
 
 _CELLS = 1 << 20
 _NO_TABLE = ScoreTable.empty()
+
+# The summaries that are asked of the pooled table, and of the other of two classes.
+OF_POOLED = (ranking.roc_auc, ranking.average_precision)
+_OF_MIRRORED = (ranking.average_precision, ranking.best_mcc, ranking.best_f1)
 
 
 def has_enough_scores(unscored: int | Ints, events: int | Ints) -> Any:
@@ -253,26 +258,43 @@ class SufficientStats(WindowStats):
         return [self.table(code) for code in range(self.classes)]
 
     def of_class(self, summary: Summary, code: int) -> PerWindow:
+        is_large = self._dense and self._dense.events >= THREADED
+        if is_large and self.is_mirrored(code) and summary in _OF_MIRRORED:
+            return self._of_mirrored[summary]
         table = self.table(code)
         return _of_nothing(summary) if table is _NO_TABLE else summary(table)
 
+    @cached_property
+    def _of_mirrored(self) -> dict[Summary, PerWindow]:
+        column = Column(self._in_order(self.positive or 0), offset=0.0)
+        return ranking.of_pieces(_OF_MIRRORED, pooled_pieces([column]))
+
     def pooled(self, summary: Summary) -> PerWindow:
-        return summary(self.micro_table)
+        return self._of_pooled[summary]
+
+    @cached_property
+    def _of_pooled(self) -> dict[Summary, PerWindow]:
+        return ranking.of_pieces(OF_POOLED, self.micro_table())
 
     def of_confidence(self, summary: Summary) -> PerWindow:
         table = self.scored.confidence_table()
         return _of_nothing(summary) if table is None else summary(table)
 
-    @cached_property
-    def micro_table(self) -> ScoreTable:
-        codes = [code for code, table in enumerate(self.tables) if table is not _NO_TABLE]
-        if not codes:
-            return _NO_TABLE
-        if isinstance(scored := self.scored, Sketch):
-            return ScoreTable.of(*(self._pooled(codes, side) for side in (0, 1)))
-        if isinstance(scored.scores, SparseScores):
-            return ScoreTable.of(*scored.scores.pooled_sides(scored.label, scored.weight))
-        return pooled_table([self._in_order(code, self.offsets[code]) for code in codes])
+    def micro_table(self) -> Iterable[ScoreTable]:
+        """In pieces, as from `pooled_pieces`."""
+        if self._dense:
+            codes = list(filter(self._dense.names, range(self.classes)))
+            return pooled_pieces(list(map(self._column, codes))) if codes else []
+        if not (codes := [c for c, table in enumerate(self.tables) if table is not _NO_TABLE]):
+            return []
+        if isinstance(scored := self.scored, Sample) and isinstance(scored.scores, SparseScores):
+            return [ScoreTable.of(*scored.scores.pooled_sides(scored.label, scored.weight))]
+        return [ScoreTable.of(*(self._pooled(codes, side) for side in (0, 1)))]
+
+    def _column(self, code: int) -> Column:
+        if self.is_mirrored(code):
+            return Column(self._in_order(1 - code), self.offsets[code])
+        return Column(self._in_order(code))
 
     def _pooled(self, codes: list[int], side: int) -> Scores:
         parts = [(own[side], self.offsets[code]) for code in codes if (own := self.sides(code))]
@@ -302,10 +324,10 @@ class SufficientStats(WindowStats):
         is_dense = isinstance(scored, Sample) and isinstance(scored.scores, np.ndarray)
         return cast(Sample, scored) if is_dense else None
 
-    def _in_order(self, code: int, offset: float = 0.0) -> Ranked:
+    def _in_order(self, code: int) -> Ranked:
         assert self._dense
         if self.is_mirrored(code):
-            return self._in_order(1 - code).mirrored(offset)
+            return self._in_order(1 - code).mirrored()
         if code not in self._ranked:
             self._ranked[code] = self._dense.ranked(code)
         return self._ranked[code]

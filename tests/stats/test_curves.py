@@ -68,3 +68,16 @@ def test_thinning_keeps_a_narrow_dip_in_either_curve():
     dipped = flat.copy()
     dipped[31_337] = 0.2
     assert 31_337 in thin(x, flat, dipped, most=20)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_long_table_is_drawn_from_few_rows_that_keep_its_shape(seed):
+    label, score, weight, sides = case(seed, 300_000)
+    table = ScoreTable.of(*sides)
+    ours, (recall, precision) = curves.roc(table), curves.precision_recall(table)
+    assert len(ours.fpr) < len(table.scores)
+    fpr, tpr, _ = metrics.roc_curve(label, score, sample_weight=weight)
+    x = np.concatenate([np.geomspace(1e-6, 1, 5000), np.linspace(0, 1, 5000)])
+    assert np.abs(np.interp(x, *ours) - np.interp(x, fpr, tpr)).max() < TOLERANCE / 10
+    area = metrics.average_precision_score(label, score, sample_weight=weight)
+    assert metrics.auc(recall, precision) == pytest.approx(area, abs=1e-6)

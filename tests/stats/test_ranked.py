@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from monitor import arrays
 from monitor.engine import view
-from monitor.stats import pairs, parts, ranked
+from monitor.stats import pairs, parts, pooled, sufficient
 from tests.support.oracle import assert_right
 from tests.support.streams import live_engine, random_stream, send
 
@@ -13,11 +14,11 @@ from tests.support.streams import live_engine, random_stream, send
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(arrays, "_FEWEST_PACKED", 8)
-    monkeypatch.setattr(ranked, "_PIECE", 32)
-    monkeypatch.setattr(ranked, "_A_MARK", 4)
+    monkeypatch.setattr(pooled, "_PIECE", 32)
+    monkeypatch.setattr(pooled, "_A_MARK", 4)
     monkeypatch.setattr(parts, "_COUNTED", 50)
     monkeypatch.setattr(view, "_LARGE", 1)
-    for module in (ranked, pairs, parts):
+    for module in (pooled, pairs, parts, sufficient):
         monkeypatch.setattr(module, "THREADED", 1)
 
 
@@ -40,3 +41,20 @@ def test_a_window_in_pieces_and_threads(form, score_type, weights, small_pieces)
     for stop in range(100, 301, 100):
         send(live, *({**event, "time": None} for event in events[stop - 100 : stop]))
         assert_right(live.read().results[0], events[:stop][-200:], score_type)
+
+
+@pytest.mark.parametrize("sign", [0, 1, -1])
+def test_scores_whose_complements_round_together_stay_in_one_piece(sign, small_pieces):
+    random = np.random.default_rng(sign + 1)
+    scores = 10.0 ** random.uniform(-18, -14, 400)
+    scores[::3] = 1 - scores[::3]
+    labels = random.random(400) < 0.5 if not sign else sign * scores > sign * 0.5
+    live = live_engine(windows=["all"])
+    send(
+        live, *({"label": int(y), "score": s} for y, s in zip(labels, scores.tolist(), strict=True))
+    )
+    pooled_problem = np.append(labels, ~labels), np.append(scores, 1 - scores)
+    found = live.read().results[0]["metrics"]
+    assert found["roc_auc_micro"] == pytest.approx(roc_auc_score(*pooled_problem), abs=1e-12)
+    expected = average_precision_score(*pooled_problem)
+    assert found["average_precision_micro"] == pytest.approx(expected, abs=1e-12)

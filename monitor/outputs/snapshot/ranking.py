@@ -34,7 +34,7 @@ def roc(window: EvaluatedWindow) -> RocSection | None:
         "per_class": {
             window.names[code]: _class_roc(stats, code, window.points) for code in window.ranked
         },
-        "micro": stored_roc(curves.roc(stats.micro_table)),
+        "micro": stored_roc(curves.roc_of_pieces(stats.micro_table())),
         "macro": stored_roc(macro),
     }
 

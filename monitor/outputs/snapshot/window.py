@@ -61,7 +61,7 @@ def headline_roc(stats: SufficientStats) -> tuple[Roc, float] | None:
     if stats.positive is not None:
         if stats.positive not in codes:
             return None
-        return curves.roc(stats.tables[stats.positive]), float(stats.auc[stats.positive])
+        return curves.roc(stats.table(stats.positive)), float(stats.auc[stats.positive])
     if not codes:
         return None
     mean = curves.mean_roc(curves.roc(stats.tables[code]) for code in codes)
