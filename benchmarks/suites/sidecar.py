@@ -10,7 +10,8 @@ import threading
 import time
 import timeit
 from collections.abc import Iterator
-from itertools import cycle, islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice, takewhile
 
 import numpy as np
 
@@ -26,6 +27,7 @@ WINDOW = 100_000
 SAME_WORK = ("--window", WINDOW, "--metrics", "roc_auc,mcc,f1")
 EVENTS = Shape(2_000_000)
 RATE = {"unit": "events/s", "more_is_better": True, "peer_name": "river"}
+_UNTIL_EXPECTED = 3  # scrapes, from which a sidecar learns their period
 
 
 def rows() -> Iterator[Row]:
@@ -129,42 +131,55 @@ def scrapes() -> Iterator[Row]:
         with sidecar(*windows) as running:
             running.post_all(_batches(shape))
             times = []
-            for _ in range(6):
+            for count in range(6):
                 running.post_all(islice(_batches(shape), 8), connections=1)
-                time.sleep(1.05)  # so that no earlier reading may be used again
+                time.sleep(2.6 + count / 2)  # with no rhythm, so that nothing is made ahead
                 times.append(timeit.timeit(lambda: fetch(f"{running.url}/metrics"), number=1))
-        work = f"A scrape after 8,000 new events, every metric: {name}"
+        work = f"An unexpected scrape after 8,000 new events, every metric: {name}"
         yield Row(work, statistics.median(times[1:]) * 1000, unit="ms")
 
 
 def scrapes_under_load() -> Iterator[Row]:
-    shape, done = Shape(1_000_000, classes=10), threading.Event()
-
-    def paced() -> Iterator[bytes]:
-        for body in cycle(islice(_batches(shape), 100)):
-            if done.wait(0.1):
-                return
-            yield body
-
+    shape = Shape(1_000_000, classes=10)
     with sidecar("--window", shape.events) as running:
         running.post_all(_batches(shape))
-        fetch(f"{running.url}/metrics")
-        (load := threading.Thread(target=running.post_all, args=[paced(), 1])).start()
-        times = {"/metrics": [], "/-/healthy": []}
+        for period, count in ((0.25, 120), (1, 60), (15, 8)):
+            scrapes, probes = _under_load(running, shape, period, count)
+            work = "`/metrics`, 99th percentile: ten classes, every metric, 1M events"
+            work += f", 10,000 a second, scraped every {period} s"
+            note = f"of {count} scrapes; `/-/healthy` {np.percentile(probes, 99):.0f} ms"
+            note += f"; the {_UNTIL_EXPECTED} before them took up to "
+            note += f"{max(scrapes[:_UNTIL_EXPECTED]):.0f} ms"
+            slowest = np.percentile(scrapes[_UNTIL_EXPECTED:], 99)
+            yield Row(work, slowest, unit="ms", target="under 150", note=note)
 
-        def ask(path: str, pause: float) -> None:
-            while not done.wait(pause):
-                times[path].append(timeit.timeit(lambda: fetch(running.url + path), number=1))
 
-        (probe := threading.Thread(target=ask, args=["/-/healthy", 0.05])).start()
-        threading.Timer(30, done.set).start()
-        ask("/metrics", 0.25)
-        load.join()
-        probe.join()
-    for path, seconds in times.items():
-        work = f"`{path}`, 99th percentile: ten classes, every metric, 1M events, 10,000 a second"
-        target, note = "under 150" * (path == "/metrics"), f"of {len(seconds)} requests"
-        yield Row(work, np.percentile(seconds, 99) * 1000, unit="ms", target=target, note=note)
+def _under_load(
+    running: Server, shape: Shape, period: float, count: int
+) -> tuple[list[float], list[float]]:
+    """The milliseconds of each scrape, which keep time as Prometheus does; and of each probe."""
+    done, scrapes, probes = threading.Event(), [], []
+
+    def timed(path: str) -> float:
+        return 1000 * timeit.timeit(lambda: fetch(running.url + path), number=1)
+
+    def probe() -> None:
+        while not done.wait(0.05):
+            probes.append(timed("/-/healthy"))
+
+    paced = takewhile(lambda _: not done.wait(0.1), cycle(islice(_batches(shape), 100)))
+    with ThreadPoolExecutor() as pool:
+        others = pool.submit(running.post_all, paced, 1), pool.submit(probe)
+        begun = time.monotonic() + 1
+        try:
+            for number in range(_UNTIL_EXPECTED + count):
+                time.sleep(max(begun + number * period - time.monotonic(), 0))
+                scrapes.append(timed("/metrics"))
+        finally:
+            done.set()
+    for each in others:
+        each.result()
+    return scrapes, probes
 
 
 def joined() -> Iterator[Row]:

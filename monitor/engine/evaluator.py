@@ -1,8 +1,6 @@
 """Evaluates a live engine when someone asks, and never twice for the same events."""
 
 import logging
-import math
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +12,7 @@ from msgspec.structs import replace
 from monitor.engine.absent_classes import absent_classes, without_classes
 from monitor.engine.counters import Counters
 from monitor.engine.floors import LiveFloors
+from monitor.engine.reuse import Reuse
 from monitor.engine.sparse_matrix import SparseMatrix
 from monitor.engine.versions import Marks
 from monitor.engine.view import SeriesKey, View, evaluate
@@ -28,7 +27,6 @@ from monitor.stats.selection import Selection
 from monitor.units import Clock, format_time
 
 _QUICK = 0.05  # seconds; results that cost less are never served stale
-_MARGIN = 1.5  # on how long the next evaluation will take
 _MOST_IN_LISTS = 100  # classes; a larger matrix is kept as its cells that are not zero
 _A_VALUE, _A_CELL = 150, 16  # bytes, the first with its share of the intervals
 _FAILED = "evalmon failed to evaluate this window. See its log."
@@ -91,16 +89,6 @@ class LiveResults(Struct, frozen=True, dict=True):
         return (windows[id(result)].whole() for result in results)
 
 
-class _SlowEvaluation(NamedTuple):
-    current: LiveResults
-    begun: float
-    seconds: float
-
-    def is_due(self, age: float) -> bool:
-        """Whether the next one has to begin now, to be there when this one is of that age."""
-        return time.monotonic() - self.begun + _MARGIN * self.seconds > age
-
-
 class Evaluator:
     def __init__(
         self, take_state: Callable[[], EngineState], selection: Selection, floors: LiveFloors
@@ -109,12 +97,10 @@ class Evaluator:
         self._selection = selection
         self._floors = floors
         self._with_curves = True
-        self._turn, self._is_busy = threading.Condition(), False  # one evaluation at a time
-        self._asked = 0.0  # when it was last read
+        self._reuse = Reuse(self._evaluate_all)
         self._known: dict[_WindowKey, Evaluated] = {}
         self._bytes = 0
         self._failures = Counter[str]()  # by model
-        self._slow: _SlowEvaluation | None = None  # the last evaluation, if it was
 
     @property
     def nbytes(self) -> int:
@@ -128,48 +114,14 @@ class Evaluator:
 
     def outdate(self) -> None:
         """The next reading uses nothing of the earlier ones."""
-        with self._turn:
-            self._turn.wait_for(lambda: not self._is_busy)
-            self._known, self._slow = {}, None
+        self._reuse.outdate(lambda: self._known.clear())
 
     def read(self, max_age: float) -> LiveResults:
-        """A slow evaluation is reused for `max_age` seconds. While it is in demand, the next one is
-        made ahead of time, so that nobody has to wait for it."""
-        asked, before = time.monotonic(), self._asked
-        self._asked = asked
-        if (slow := self._slow) and asked - slow.begun < max_age:
-            # Only a reading starts the next, and the last pause tells when another will come.
-            left = max_age - (asked - before)
-            if slow.is_due(left) and not self._is_busy:
-                threading.Thread(target=self._keep_ahead, args=[left], daemon=True).start()
-            return slow.current
-        return self._fresh(asked - max_age)
+        """Slow results may be up to `max_age` seconds old."""
+        return self._reuse.read(max_age)
 
-    def _keep_ahead(self, age: float) -> None:
-        served = -math.inf
-        while (slow := self._slow) and slow.is_due(age) and self._asked > served:
-            served = time.monotonic()
-            self._fresh(slow.begun)
-
-    def _fresh(self, since: float) -> LiveResults:
-        def recent() -> LiveResults | None:
-            return slow.current if (slow := self._slow) and slow.begun > since else None
-
-        # With a lock, those who wait for one evaluation could be kept waiting for the next too.
-        with self._turn:
-            self._turn.wait_for(lambda: recent() or not self._is_busy)
-            if current := recent():
-                return current
-            self._is_busy = True
-        try:
-            return self._evaluate_all()
-        finally:
-            with self._turn:
-                self._is_busy = False
-                self._turn.notify_all()
-
-    def _evaluate_all(self) -> LiveResults:
-        begun, state, taken = time.monotonic(), self._take_state(), time.monotonic()
+    def _evaluate_all(self) -> tuple[LiveResults, bool]:
+        state, taken = self._take_state(), time.monotonic()
         windows = self._evaluate(state.views)
         floors = self._floors.statuses(state.views, [each.result for each in windows])
         current = LiveResults(
@@ -184,9 +136,7 @@ class Evaluator:
             {view.series.model: view.versions for view in state.views if view.versions},
         )
         # Having waited for ingestion is no reason to serve old results.
-        is_slow = (ended := time.monotonic()) - taken > _QUICK
-        self._slow = _SlowEvaluation(current, begun, ended - begun) if is_slow else None
-        return current
+        return current, time.monotonic() - taken > _QUICK
 
     def _evaluate(self, views: list[View]) -> list[Evaluated]:
         known, segments = dict[_WindowKey, Evaluated](), defaultdict(list)
