@@ -28,7 +28,7 @@ COMMANDS = {
     "reset-reference": "have a sidecar learn its alerts' reference anew",
     "completion": "print a script that completes commands and flags in your shell",
 }
-_NEED_POSIX = ("demo", "serve", "fleet")
+_SERVERS = ("demo", "serve", "fleet")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
@@ -81,8 +81,12 @@ def _run(arguments: Sequence[str]) -> int:
         return 0
 
     name, own = arguments[0], parsers[arguments[0]]
-    if name in _NEED_POSIX and sys.platform == "win32":
+    if name in _SERVERS and sys.platform == "win32":
         raise InputError(f"{name} needs Linux or macOS. On Windows, use WSL or a container.")
+    if name in _SERVERS:
+        # A scrape's arrays live for a moment. Huge pages for them make it up to twice as slow on a
+        # virtual machine, whose host takes those back in between.
+        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     command = import_module(f"monitor.cli.{name.replace('-', '_')}")
     own.description = command.__doc__
     command.add_arguments(own)

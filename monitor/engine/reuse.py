@@ -50,9 +50,11 @@ class Reuse(Generic[T]):
 
     def _plan(self, max_age: float) -> None:
         """Nothing begins later than the next reading is due, so work ends when readings do."""
-        slow, life = self._slow, max_age - _JITTER
-        if not slow or slow.seconds > life or (due := next_reading(self._readings)) is None:
+        if not (slow := self._slow) or (due := next_reading(self._readings)) is None:
             return
+        life = max_age - _JITTER
+        if slow.seconds > max(life, (due - self._readings[-1]) / 2):
+            return  # it is the wait for results that sets this reader's pace
         since = max(slow.begun, due - life)
         start = since + max(life - _MARGIN * slow.seconds - _JITTER, 0)
         if start <= due and since not in self._planned:
