@@ -40,6 +40,11 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return np.asarray(np.arange(len(shifts)) + shifts)
 
 
+def ascends(values: Array) -> bool:
+    """Whether none is less than the one before, as of a `constant`."""
+    return values.strides == (0,) or not np.count_nonzero(values[1:] < values[:-1])
+
+
 def run_starts(ascending: Array) -> Ints:
     """Where each run of equal values begins."""
     changes = np.ones(len(ascending), dtype=bool)
@@ -85,7 +90,7 @@ def ordered(values: Floats) -> tuple[Ints, Floats]:
 def order_by(*keys: Ints) -> Ints:
     """By the first key, then by the second, and so on, and last by row."""
     first, *others = keys
-    order = stable_order(first) if (first[1:] < first[:-1]).any() else np.arange(len(first))
+    order = np.arange(len(first)) if ascends(first) else stable_order(first)
     if not others:
         return order
     ascending = first.take(order)

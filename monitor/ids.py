@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from hashlib import shake_128
 
 import numpy as np
 
@@ -103,4 +102,6 @@ def _words(rows: Array) -> Array:
 
 @cache
 def _factors(count: int) -> Array:
+    from hashlib import shake_128  # which loads OpenSSL
+
     return np.asarray(np.frombuffer(shake_128(b"words").digest(_WORD * count), "<u8") | 1)

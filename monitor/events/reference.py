@@ -1,6 +1,5 @@
 """A reference that the user keeps in a file, once it is read."""
 
-import hashlib
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -16,7 +15,9 @@ class FileReference(Struct, frozen=True, dict=True):
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256(repr(self.names).encode())
+        from hashlib import sha256  # which loads OpenSSL
+
+        digest = sha256(repr(self.names).encode())
         for column in (self.events.label, self.events.predicted, self.events.scores):
             digest.update(b"" if column is None else column.tobytes())
         return digest.hexdigest()

@@ -4,13 +4,13 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from monitor.arrays import Bools, Ints
+from monitor.arrays import Bools, Ints, ascends
 from monitor.errors import InputError
 from monitor.events.categorical import Categorical
 
@@ -55,6 +55,17 @@ class ValidityMask:
         self.model = model
         self.kept: Bools = np.ones(len(lines), dtype=bool)
         self.rejected: list[Rejected] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As a rule the lines are consecutive. They would be half of what a worker sends."""
+        lines = self.lines
+        is_range = len(lines) and lines[-1] - lines[0] == len(lines) - 1 and ascends(lines)
+        return vars(self) | {"lines": range(lines[0], lines[-1] + 1) if is_range else lines}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(lines := state["lines"], range):
+            self.lines = np.arange(lines.start, lines.stop)
 
     def reject(
         self, rows: Bools | np.bool_, reason: str, message: str | Callable[[int], str]

@@ -8,10 +8,9 @@ from collections.abc import Hashable, Iterator
 from itertools import accumulate, pairwise
 from typing import IO, Generic, TypeVar
 
-import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Ints, order_by
+from monitor.arrays import Ints, ascends, order_by
 from monitor.events.batch import R, Rows
 from monitor.threads import ahead
 from monitor.units import MIB
@@ -120,8 +119,7 @@ def _in_order(parts: list[R]) -> R:
 
 def _is_in_order(parts: list[R]) -> bool:
     return all(
-        not any(np.count_nonzero(own[1:] < own[:-1]) for own in keys)
-        and all(before[-1] <= own[0] for before, own in pairwise(keys))
+        all(map(ascends, keys)) and all(before[-1] <= own[0] for before, own in pairwise(keys))
         for keys in zip(*map(_places, filter(len, parts)), strict=True)
     )
 

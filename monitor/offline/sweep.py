@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.arrays import Ints
+from monitor.arrays import Ints, ascends
 from monitor.engine.blocks import Block, WindowSlice, sample_of
 from monitor.engine.json_template import EncodedResults, JsonTemplate
 from monitor.engine.results import ResultHeader, add_fluctuations, build_results
@@ -47,7 +47,7 @@ class Sweep:
 
     def is_possible(self, window: Span, pauses: Pauses) -> bool:
         time = self._time if self._selection.intervals else None
-        if time is not None and (time[0] == NO_TIME or (time[1:] < time[:-1]).any()):
+        if time is not None and (time[0] == NO_TIME or not ascends(time)):
             return False
         return can_slide(self._sample, self._selection, *self._limits(window, pauses), self._room)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from monitor.arrays import Array, Bools, Floats, Ints, PerWindow, ratio
+from monitor.arrays import Array, Bools, Floats, Ints, PerWindow, ascends, ratio
 from monitor.stats.binned import BinnedCounts, binned_auc
 from monitor.stats.confusion import Margins
 from monitor.stats.dependence import FEWEST_PARTS, PARTS, Fluctuations, effective_parts
@@ -46,7 +46,7 @@ def cut_by_time(times: Ints, sizes: Ints | None = None) -> Cut | None:
     """
     if len(times) < FEWEST_PARTS:
         return None
-    is_ordered = sizes is None and bool((times[1:] >= times[:-1]).all())
+    is_ordered = sizes is None and ascends(times)
     if sizes is None:
         ordered = times if is_ordered else np.sort(times)
         limits, is_cut = cut_in_order(ordered, np.array(0), np.array(len(times)))

@@ -22,6 +22,7 @@ from monitor.stats.sparse import SparseScores
 from monitor.stats.top_k import TopK
 
 _PIECE = 1 << 16  # scores; sums are taken piece by piece, to stay in the processor's cache
+_NARROW = 180  # classes, whose cells can be numbered in two bytes
 
 
 class Sample(Struct, frozen=True, dict=True):
@@ -120,7 +121,8 @@ class Sample(Struct, frozen=True, dict=True):
 
     def cells(self) -> Ints:
         """Each event's place in a flat confusion matrix with a first column for no prediction."""
-        cells = np.multiply(self.label, self.classes + 1, dtype=np.intp)
+        kind = np.int16 if self.classes < _NARROW else np.intp
+        cells = np.multiply(self.label, self.classes + 1, dtype=kind)
         cells += self.predicted + 1
         return np.asarray(cells)
 

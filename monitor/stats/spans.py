@@ -7,6 +7,8 @@ from monitor.arrays import Array, Floats, Ints, distinct
 # A difference of sums of weights is trusted while it is at least this share of them.
 TRUSTED = 1e-6
 
+_LONG = 2000  # events from one start or stop to the next
+
 
 class Spans:
     """The events from each of `starts` up to its `stop`. The two may have any one shape."""
@@ -44,10 +46,14 @@ class Spans:
         """The counts up to each start or stop, in rising order of those."""
         if size == 1 and weights is not None and len(weights):  # five times as fast
             return np.append(0.0, np.add.reduceat(weights, self._edges[:-1]).cumsum())[:, None]
+        if len(cells) > _LONG * len(self._edges):  # one at a time, they stay in the cache
+            each = [slice(0), *map(slice, self._edges[:-1], self._edges[1:])]
+            counts = [np.bincount(cells[r], None if weights is None else weights[r], size) for r in each]
+            return np.cumsum(counts, axis=0)
         flat = (np.arange(1, len(self._edges)) * size).repeat(np.diff(self._edges))
         flat += cells
-        counts = np.bincount(flat, weights, len(self._edges) * size).reshape(-1, size)
-        return counts.cumsum(axis=0, out=counts)
+        sums = np.bincount(flat, weights, len(self._edges) * size).reshape(-1, size)
+        return sums.cumsum(axis=0, out=sums)
 
     def counts_between(self, cells: Array, size: int, limits: Ints) -> Array:
         """How many of each span's `cells` lie from one of its `limits` up to the next. Those are

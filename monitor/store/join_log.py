@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Array, Bools, Ints, distinct, is_among, order_by
+from monitor.arrays import Array, Bools, Ints, ascends, distinct, is_among, order_by
 from monitor.ids import Ids, hashed, is_given, numbered
 from monitor.settings.model import ONE_REQUEST, VERSION
 from monitor.store import join_pages
@@ -239,7 +239,7 @@ def _addresses(found: Sequence[Records]) -> Ints:
 
 def _by_time(columns: Columns) -> Columns:
     time, position = columns["time"], columns.get("position")
-    if position is None and (time[1:] >= time[:-1]).all():
+    if position is None and ascends(time):
         return columns
     # Unsigned, so that new predictions come after the others.
     order = order_by(time) if position is None else order_by(time, position.view(np.uint64))
