@@ -6,9 +6,9 @@ sketches, is thinner, but enough to fill them. So the windows are as large as th
 the join holds 100 minutes of pairs, where `limits.state` would let it hold 12 hours.
 """
 
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -35,21 +35,30 @@ def rows() -> Iterator[Row]:
 
 
 def measured(work: str, *options: str, targets: tuple[str, str] = ("", "")) -> Iterator[Row]:
-    events = columns(Shape(THIN + FULL + (LATE + MEASURED) * RATE, seed=30))
+    events = columns(Shape(THIN + FULL + (LATE + 2 * MEASURED) * RATE, seed=30))
     with sidecar(*options) as running:
         running.post_all(_past(events), connections=1)
         fetch(f"{running.url}/metrics")
-        before, begun = running.cpu_seconds(), time.monotonic()
-        _live(running, events)
-        serving = (running.cpu_seconds() - before) / (time.monotonic() - begun)
+        taking = _share_of_a_core(running, lambda: _live(running, events, 0))
+        with ThreadPoolExecutor(1) as thread:
+            scraping = thread.submit(_scrape, running)
+            serving = _share_of_a_core(running, lambda: _live(running, events, MEASURED * RATE))
+        scraping.result()
         megabytes, own = running.megabytes("VmRSS"), running.megabytes("RssAnon")
         _check(running, events)
         snapshots = _snapshots(running) / (Settings().snapshot.every / SECOND)
-    cpu, note = 100 * (serving + snapshots), f"{snapshots:.1%} of it for snapshots"
+    cpu = 100 * (serving + snapshots)
+    note = f"{taking:.1%} with no scrape or snapshot; {snapshots:.1%} for snapshots"
     yield Row(work, cpu, unit="% of a core", target=targets[0], note=note)
     work = "Its memory, with its child at rest"
     note = f"{megabytes - own:.0f} MB of it are files that the system may page out"
     yield Row(work, megabytes, unit="MB", target=targets[1], note=note)
+
+
+def _share_of_a_core(running: Server, work: Callable[[], None]) -> float:
+    before, begun = running.cpu_seconds(), time.monotonic()
+    work()
+    return (running.cpu_seconds() - before) / (time.monotonic() - begun)
 
 
 def _past(events: dict[str, np.ndarray]) -> Iterator[bytes]:
@@ -76,37 +85,37 @@ def _ids(numbers: np.ndarray) -> pl.Series:
     return pl.Series(numbers).cast(pl.String).str.zfill(36)
 
 
-def _live(running: Server, events: dict[str, np.ndarray]) -> None:
-    begun, done = time.monotonic(), threading.Event()
+def _scrape(running: Server) -> None:
+    begun = time.monotonic()
+    for count in range(MEASURED // SCRAPED_EVERY):
+        time.sleep(begun + (count + 0.5) * SCRAPED_EVERY - time.monotonic())
+        fetch(f"{running.url}/metrics")
 
-    def scrape() -> None:
-        for count in range(MEASURED // SCRAPED_EVERY):
-            done.wait(begun + (count + 0.5) * SCRAPED_EVERY - time.monotonic())
-            fetch(f"{running.url}/metrics")
 
-    (scraper := threading.Thread(target=scrape)).start()
-    labelled = np.arange(MEASURED * RATE) + THIN + FULL
+def _live(running: Server, events: dict[str, np.ndarray], first: int) -> None:
+    """From so many events after the past, through one client."""
+    labelled = np.arange(MEASURED * RATE) + THIN + FULL + first
     predicted = labelled + LATE * RATE
     each = zip(
         *(_ids(predicted), events["score"][predicted].tolist()),
         *(_ids(labelled), events["label"][labelled].tolist()),
         strict=True,
     )
+    begun = time.monotonic()
     with Client(running.url) as client:
         for count, (new_id, score, old_id, label) in enumerate(each):
             if count % _A_TICK == 0:
                 time.sleep(max(begun + count / RATE - time.monotonic(), 0))
             client.log_prediction(new_id, score)
             client.log_label(old_id, label)
-    scraper.join()
-    assert client.counts.accepted == 2 * MEASURED * RATE
+    assert client.counts.accepted == 2 * len(labelled)
 
 
 def _check(running: Server, events: dict[str, np.ndarray]) -> None:
     """Labels came in order of time, so each window holds the last so many."""
     time.sleep(1.05)  # so that no earlier reading may be used again
     results = {each["window"]: each for each in fetch(f"{running.url}/v1/results").json()}
-    seen = THIN + FULL + MEASURED * RATE
+    seen = THIN + FULL + 2 * MEASURED * RATE
     fewest = {"1000": 1000, "1h": 0.9 * 3600 * RATE, "24h": FULL + 0.9 * THIN}
     for name, result in results.items():
         assert result["seen"] == seen and result["events"] >= fewest.pop(name)

@@ -31,7 +31,7 @@ class Client:
     max_queued : int, default=32 MiB
         Past this many bytes, new events are dropped, counted and logged.
     interval : float, default=0.2
-        Seconds between batches.
+        Seconds between batches, at most.
     timeout : float, default=10.0
         Seconds for each try to send a batch.
 

@@ -22,6 +22,7 @@ _CRASHES = 5  # answers of 500, after which a batch is given up, so that it bloc
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 _WARN_EVERY = 60
 _EXIT_WAIT = 5
+_BEAT = 0.2
 
 
 class DeliveryCounts(NamedTuple):
@@ -128,7 +129,8 @@ class Outbox:
 
     def _run(self) -> None:
         while not self._closed and (self._buffer or not self._retiring):
-            self._wake.wait(self._interval)
+            # On the clock's beat, so that a model server's workers share the sidecar's commits.
+            self._wake.wait(self._interval - time.time() % min(self._interval or _BEAT, _BEAT))
             self._wake.clear()
             more = True
             while more and (batch := self._next_batch()):

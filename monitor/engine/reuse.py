@@ -10,7 +10,7 @@ import numpy as np
 
 T = TypeVar("T")
 
-_MARGIN = 1.5  # on how long the next will take
+_MARGIN = 2  # on how long the next will take
 _JITTER = 0.1  # seconds by which a reading may miss its time
 _SHORT_PAUSE = 2.5  # seconds
 _REMEMBERED = 32  # readings

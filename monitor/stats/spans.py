@@ -48,7 +48,9 @@ class Spans:
             return np.append(0.0, np.add.reduceat(weights, self._edges[:-1]).cumsum())[:, None]
         if len(cells) > _LONG * len(self._edges):  # one at a time, they stay in the cache
             each = [slice(0), *map(slice, self._edges[:-1], self._edges[1:])]
-            counts = [np.bincount(cells[r], None if weights is None else weights[r], size) for r in each]
+            counts = [
+                np.bincount(cells[r], None if weights is None else weights[r], size) for r in each
+            ]
             return np.cumsum(counts, axis=0)
         flat = (np.arange(1, len(self._edges)) * size).repeat(np.diff(self._edges))
         flat += cells

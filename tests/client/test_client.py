@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from decimal import Decimal
 from http import HTTPStatus
@@ -193,6 +194,22 @@ def test_closing_without_a_sidecar_counts_what_is_left(caplog):
     client.log(label=1, score=0.5)
     client.close(timeout=0.1)
     assert client.counts == (0, 0, 1, 0) and "1 events dropped" in caplog.text
+
+
+def test_clients_that_start_apart_send_at_the_same_moments(stub, monkeypatch):
+    wait, phases = threading.Event.wait, []
+
+    def noted(event, seconds=None):
+        if threading.current_thread().name == "evalmon-client":
+            phases.append(abs((time.time() + seconds + 0.1) % 0.2 - 0.1))
+        return wait(event, seconds)
+
+    monkeypatch.setattr(threading.Event, "wait", noted)
+    for number in range(8):
+        time.sleep(0.02)
+        with Client(stub.url) as client:
+            client.log(id=number)
+    assert len(sent(stub)) == 8 and np.percentile(phases, 75) < 0.01
 
 
 def test_threads_lose_nothing(stub):

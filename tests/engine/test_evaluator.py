@@ -69,7 +69,7 @@ def test_under_demand_nobody_waits_for_slow_results_and_none_is_too_old(pause, m
 def test_results_are_made_once_and_just_in_time_for_a_regular_scraper(period, monkeypatch):
     timed = Timed(0.3, monkeypatch)
     ages = timed.read_at(period * count + 0.02 * (count % 3) for count in range(20))
-    assert min(ages[3:]) >= 0.3 and max(ages) < 0.7 and len(timed.begun) == 20
+    assert min(ages[3:]) >= 0.3 and max(ages) < 0.9 and len(timed.begun) == 20
     timed.wait(timed.now + 1000)
     assert len(timed.begun) == 21
 
@@ -77,7 +77,7 @@ def test_results_are_made_once_and_just_in_time_for_a_regular_scraper(period, mo
 def test_results_are_made_ahead_for_each_of_two_scrapers(monkeypatch):
     timed = Timed(0.3, monkeypatch)
     ages = timed.read_at(15 * count + phase for count in range(10) for phase in (0, 4))
-    assert min(ages[6:]) >= 0.3 and max(ages) < 0.7 and len(timed.begun) == 20
+    assert min(ages[6:]) >= 0.3 and max(ages) < 0.9 and len(timed.begun) == 20
 
 
 def test_nothing_is_made_ahead_for_readings_without_a_rhythm(monkeypatch):
