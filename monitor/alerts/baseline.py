@@ -111,6 +111,19 @@ class Baseline(Struct, frozen=True, dict=True):
         return evidence
 
     @cached_property
+    def smallest_drops(self) -> Floats:
+        """That would fire. A check is of use only if it would see the model fall to guessing."""
+        margins = self.usual_margins
+        sees = np.where(self.usual - margins > self.metrics.chance, margins, np.inf)
+        return np.asarray(sees.min(axis=0))
+
+    @property
+    def can_see(self) -> bool:
+        """Whether a check could vouch for the model, which recall alone cannot."""
+        telling = ~(self.metrics.confirming | self.metrics.columns("recall"))
+        return self.metrics.classes > 1 and bool(np.isfinite(self.smallest_drops[telling]).any())
+
+    @cached_property
     def usual_margins(self) -> Floats:
         """Of windows with the usual mix of classes, at the usual pace."""
         last = np.full(len(self.sizes), self.latest)

@@ -49,6 +49,7 @@ class Detector:
         self.values: Floats = np.empty((0, 0))  # of the last window of each size
         self.evidence: Floats = np.empty((0, 0))
         self.has_window: Bools = np.empty(0, dtype=bool)  # by size; its values may be undefined
+        self.sight: list[int] = []  # the positions where it began to see, and ceased to, in turn
         self._past, self._settings, self._share, self._reference = past, settings, share, reference
         self._revised = self._corrected = 0  # events, since the last windows were looked at
         self._is_seeded = False  # whether some of those are older than all that was fitted
@@ -159,6 +160,8 @@ class Detector:
 
     def _adopt(self, baseline: Baseline) -> None:
         self.baseline, self._is_seeded = baseline, False
+        if baseline.can_see != len(self.sight) % 2:
+            self.sight.append(self.state.looked.position)
         self.values = np.full(baseline.usual.shape, np.nan)
         self.evidence = self.values.copy()
         self.has_window = np.zeros(len(baseline.sizes), dtype=bool)

@@ -182,9 +182,7 @@ def _checks(
     detector: Detector, baseline: Baseline, scales: list[int], subject: Subject
 ) -> dict[Key, Check]:
     episode, (low, high) = detector.state.episode, baseline.usual_range
-    margins = baseline.usual_margins
-    # A check is of use if it would see the model fall to guessing.
-    sees = np.where(baseline.usual - margins > baseline.metrics.chance, margins, np.inf).min(axis=0)
+    sees = baseline.smallest_drops
     evidence = np.fmax.reduce(detector.evidence, axis=0, initial=0).clip(max=1)
     checks: dict[Key, Check] = {}
     for column, (key, scale) in enumerate(zip(baseline.metrics.keys, scales, strict=True)):

@@ -172,7 +172,7 @@ def _write(
     elif replay.settings.format == "openmetrics":
         from monitor.outputs.openmetrics import write_openmetrics
 
-        write_openmetrics(results, replay.alerts, replay.engine.selection, sys.stdout)
+        write_openmetrics(results, replay.alerts, replay.engine, sys.stdout)
     else:
         from monitor.outputs.table import write_table
 

@@ -1,5 +1,6 @@
 """Runs the alerts on a series' history."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 
 import numpy as np
@@ -99,6 +100,10 @@ class Watch(HistoryWatch):
 
     def status(self) -> AlertStatus:
         return status_of(self._detector, self._subject(self._release_now() | self._cause_now()))
+
+    def could_see(self, seen: int) -> bool:
+        """Whether a fall could have been seen when the series had had so many events."""
+        return bisect_right(self._detector.sight, seen - self._seen + self._history.end) % 2 == 1
 
     def _usual_events(self) -> WindowSlice | None:
         """Some of what the alerts compare with: the --reference, or the latest healthy week."""

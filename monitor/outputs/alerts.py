@@ -14,12 +14,9 @@ from monitor.stats.alert_status import AlertEvent, AlertStatus, DriftStatus
 def add_alerts(families: Families, statuses: Iterable[AlertStatus]) -> None:
     for status in statuses:
         model, state = status["model"], status["state"]
-        if state != "learning":
-            add_degraded(families, model, status["segment"], state == "degraded")
+        add_state(families, model, status["segment"], state)
         if status["segment"]:
             continue
-        help = "1 while no fall of the model could be seen"
-        families.gauge("alert_learning", help, {"model": model}, state == "learning")
         if state == "degraded":
             _add_episode(families, status)
         for check in status["checks"]:
@@ -53,7 +50,15 @@ def _add_episode(families: Families, status: AlertStatus) -> None:
         families.gauge("alert_info", help, labels | named | {"cause": blamed}, 1)
 
 
-def add_degraded(families: Families, model: str, segment: dict[str, str], degraded: bool) -> None:
+def add_state(families: Families, model: str, segment: dict[str, str], state: str) -> None:
+    if state != "learning":
+        _add_degraded(families, model, segment, state == "degraded")
+    if not segment:
+        help = "1 while no fall of the model could be seen"
+        families.gauge("alert_learning", help, {"model": model}, state == "learning")
+
+
+def _add_degraded(families: Families, model: str, segment: dict[str, str], degraded: bool) -> None:
     if not segment:
         help = "1 while the model does worse than usual"
         families.gauge("degraded", help, {"model": model}, degraded)

@@ -6,19 +6,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import TextIO
 
+from monitor.engine.core import Engine
+from monitor.engine.view import SeriesKey
 from monitor.errors import InputError
-from monitor.outputs.alerts import add_degraded, add_firing
+from monitor.outputs.alerts import add_firing, add_state
 from monitor.outputs.exposition import Families
 from monitor.outputs.floors import add_below_floor
 from monitor.outputs.prometheus import add_result
 from monitor.outputs.timed_samples import TimedSamples
 from monitor.stats.alert_status import DRIFT, FLOOR, AlertEvent
 from monitor.stats.result import Result
-from monitor.stats.selection import Selection
 
 
 def write_openmetrics(
-    results: Iterable[Result], alert_events: Sequence[AlertEvent], selection: Selection, out: TextIO
+    results: Iterable[Result], alert_events: Sequence[AlertEvent], engine: Engine, out: TextIO
 ) -> None:
     """`alert_events` is whole only once `results` is consumed."""
     # The format wants a series' samples together, so they wait in a temporary file.
@@ -31,12 +32,12 @@ def write_openmetrics(
                     f"{result['model']!r} has none. Name their field with --field time=NAME."
                 )
             samples.at(result["end"])
-            add_result(samples, result, selection)
+            add_result(samples, result, engine.selection)
             if not result["segment"]:
                 seen = {result["model"]: result["seen"]}
                 samples.counter("events", "Labelled events", "model", seen)
             moments.append((result["model"], result["segment"], result["seen"], result["end"]))
-        alerts = _AlertHistory(alert_events)
+        alerts = _AlertHistory(alert_events, engine)
         for model, segment, count, end in moments:
             samples.at(end)
             alerts.add(samples, model, segment, count)
@@ -46,7 +47,8 @@ def write_openmetrics(
 class _AlertHistory:
     """Which checks were firing, and which floors were broken, when a result was taken."""
 
-    def __init__(self, events: Sequence[AlertEvent]) -> None:
+    def __init__(self, events: Sequence[AlertEvent], engine: Engine) -> None:
+        self._series = engine.series
         self._ahead: dict[object, list[AlertEvent]] = defaultdict(list)
         self._firing: dict[object, dict[tuple[str, str], bool]] = defaultdict(dict)
         self._below: dict[str, dict[tuple[str, str], bool]] = defaultdict(dict)
@@ -65,8 +67,9 @@ class _AlertHistory:
             if event["state"] == "firing":
                 of_all = event["alert"] == "balanced_accuracy"
                 firing[event["alert"], "" if of_all else event["class"]] = True
-        if firing or not segment:
-            add_degraded(families, model, segment, any(firing.values()))
+        if watch := self._series[SeriesKey(model, tuple(segment.items()))].watch:
+            otherwise = "ok" if watch.could_see(seen) else "learning"
+            add_state(families, model, segment, "degraded" if any(firing.values()) else otherwise)
         if not segment:
             for (alert, name), state in firing.items():
                 add_firing(families, model, alert, name, state)

@@ -1,5 +1,6 @@
 import subprocess
 
+import numpy as np
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
@@ -7,6 +8,7 @@ from monitor.outputs import timed_samples
 from tests.support.alerts import BROKEN, HEALTHY, START, rows
 from tests.support.needs import program
 from tests.support.processes import prometheus
+from tests.support.streams import Clock, live_engine, send
 
 MODEL = 'a "b" \\ é'
 
@@ -37,6 +39,28 @@ def test_a_backfill_is_queried_back_from_prometheus(evalmon, log_file, tmp_path)
     assert 6000 < firing[0] < 7000 < 9000 < firing[-1] < 14_000
     written = sum(len(family.samples) for family in text_string_to_metric_families(text))
     assert sum(len(series["values"]) for series in stored) == written
+
+
+def states(text, name):
+    families = text_string_to_metric_families(text)
+    return {int(float(s.timestamp)): s.value for f in families if f.name == name for s in f.samples}
+
+
+@pytest.mark.parametrize("is_guessing", [False, True])
+def test_a_backfill_vouches_for_a_model_when_a_sidecar_would(is_guessing, evalmon, log_file):
+    events = rows((HEALTHY, 3000))
+    if is_guessing:
+        labels = np.random.default_rng(0).permutation([event["label"] for event in events]).tolist()
+        events = [event | {"label": label} for event, label in zip(events, labels, strict=True)]
+    replay = "replay", log_file(events), "--window", 300, "--format", "openmetrics"
+    text, engine, live = evalmon(*replay).out, live_engine(Clock(START + 3000)), {}
+    for start in range(0, 3000, 300):
+        send(engine, *events[start : start + 300])
+        live[events[start + 299]["time"]] = engine.read().alerts[0]["state"]
+    assert set(live.values()) == ({"learning"} if is_guessing else {"learning", "ok"})
+    assert states(text, "evalmon_degraded") == {t: 0 for t, own in live.items() if own == "ok"}
+    assert states(text, "evalmon_alert_learning") == {t: s == "learning" for t, s in live.items()}
+    assert "evalmon_degraded" not in evalmon(*replay, "--no-alerting").out
 
 
 def test_the_last_result_of_an_instant_stands(evalmon, log_file):
