@@ -260,6 +260,7 @@ class LiveEngine:
             for series in chosen:
                 self.engine.reset(series)
             drifting = self.drift.reset(model)
+        self.evaluator.outdate()
         for listener in self.on_reset:
             listener()
         return sorted({*drifting, *(s.key.model for s in chosen if s.watch or s.reference)})

@@ -258,7 +258,8 @@ class SufficientStats(WindowStats):
         return [self.table(code) for code in range(self.classes)]
 
     def of_class(self, summary: Summary, code: int) -> PerWindow:
-        is_large = self._dense and self._dense.events >= THREADED
+        # Pieces' weights do not add up to the last bit, and MCC divides by what is left of them.
+        is_large = self._dense and self._dense.events >= THREADED and self._dense.weight is None
         if is_large and self.is_mirrored(code) and summary in _OF_MIRRORED:
             return self._of_mirrored[summary]
         table = self.table(code)

@@ -81,3 +81,7 @@ def test_a_long_table_is_drawn_from_few_rows_that_keep_its_shape(seed):
     assert np.abs(np.interp(x, *ours) - np.interp(x, fpr, tpr)).max() < TOLERANCE / 10
     area = metrics.average_precision_score(label, score, sample_weight=weight)
     assert metrics.auc(recall, precision) == pytest.approx(area, abs=1e-6)
+    true, found, _ = metrics.precision_recall_curve(label, score, sample_weight=weight)
+    at = np.flatnonzero(found[:-1] > found[1:])  # where a threshold passes a positive
+    gaps = np.interp(found[at] * (1 - 1e-9), recall, precision) - true[at]
+    assert np.abs(gaps).max() < TOLERANCE

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from monitor import arrays
+from monitor import Monitor, arrays
 from monitor.engine import view
 from monitor.stats import pairs, parts, pooled, sufficient
 from tests.support.oracle import assert_right
@@ -58,3 +58,12 @@ def test_scores_whose_complements_round_together_stay_in_one_piece(sign, small_p
     assert found["roc_auc_micro"] == pytest.approx(roc_auc_score(*pooled_problem), abs=1e-12)
     expected = average_precision_score(*pooled_problem)
     assert found["average_precision_micro"] == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_negative_class_of_an_inverted_model_with_weights_has_no_mcc(seed, small_pieces):
+    random = np.random.default_rng(seed)
+    labels, (noise, weights) = random.integers(2, size=400), random.random((2, 400))
+    monitor = Monitor(window=400)
+    monitor.update_many(label=labels, score=(1 - labels + noise.round(1)) / 2.5, weight=weights)
+    assert monitor.results()[0]["per_class"]["0"]["best_mcc"] == 0
