@@ -9,6 +9,8 @@ the join holds 100 minutes of pairs, where `limits.state` would let it hold 12 h
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -24,6 +26,7 @@ from tests.support.processes import fetch
 
 RATE, LATE = 1000, 600  # predictions a second; and seconds until their labels come
 SCRAPED_EVERY, MEASURED = 15, 60  # seconds; the latter holds one checkpoint
+_BRIEFLY = 30  # seconds
 THIN, FULL = 3_600_000, 6_000_000  # events of the past
 _A_REQUEST, _A_TICK = 20_000, 10  # events
 
@@ -32,6 +35,8 @@ def rows() -> Iterator[Row]:
     work = "Default settings, 1,000 predictions a second with late labels, scraped every 15 s"
     yield from measured(work, targets=("5%", "200"))
     yield from measured("The same with `--memory-limit 64MiB`", "--memory-limit", "64MiB")
+    work = "A new sidecar at that rate, not scraped, sent to by 8 clients"
+    yield Row(work, _new_sidecar(8), _new_sidecar(1), "by one", unit="% of a core")
 
 
 def measured(work: str, *options: str, targets: tuple[str, str] = ("", "")) -> Iterator[Row]:
@@ -53,6 +58,24 @@ def measured(work: str, *options: str, targets: tuple[str, str] = ("", "")) -> I
     work = "Its memory, with its child at rest"
     note = f"{megabytes - own:.0f} MB of it are files that the system may page out"
     yield Row(work, megabytes, unit="MB", target=targets[1], note=note)
+
+
+def _new_sidecar(senders: int) -> float:
+    """Each client has a thread and a connection of its own, as a model server's workers have."""
+
+    def send(clients: list[Client]) -> None:
+        begun = time.monotonic()
+        for count, client in zip(range(_BRIEFLY * RATE), cycle(clients)):
+            time.sleep(max(begun + count / RATE - time.monotonic(), 0))
+            client.log_prediction(f"{count:036}", count % 97 / 97)
+            client.log_label(f"{max(count - RATE, 0):036}", count > RATE and count % 3 == 0)
+
+    with sidecar() as running, ExitStack() as stack:
+        clients = [stack.enter_context(Client(running.url)) for _ in range(senders)]
+        for client in clients:  # they start apart
+            client.log(label=1, score=0.5)
+            time.sleep(0.2 / senders)
+        return 100 * _share_of_a_core(running, lambda: send(clients))
 
 
 def _share_of_a_core(running: Server, work: Callable[[], None]) -> float:

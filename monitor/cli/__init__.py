@@ -32,12 +32,20 @@ _SERVERS = ("demo", "serve", "fleet")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
+def program() -> int:
+    """`main` as a whole process. Once all is written and every other exit handler has run, it ends
+    without taking its modules and arrays apart, which is a tenth of a small replay."""
+    status = None
+    atexit.register(lambda: status == 0 and os._exit(0))
+    status = main()
+    return status
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     # Nothing here gains from BLAS threads, and starting them takes longer than a small replay.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Rows and results are short-lived and have no cycles: looking for some doubles their cost.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)  # or the last search takes a tenth of a small replay
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
