@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.alerts.past import Timeline
 from monitor.alerts.state import Mark
-from monitor.arrays import Ints
+from monitor.arrays import Ints, ascends
 from monitor.engine.blocks import (
     Block,
     CompactedBlock,
@@ -141,7 +141,7 @@ class History:
         assert events.time is not None and new.time is not None
         if gap := self._gap_filled_by(times := np.sort(new.time)):
             self.on_gap(*gap)
-        if (events.time[1:] < events.time[:-1]).any():
+        if not ascends(events.time):
             events = events[events.time.argsort(kind="stable")]
         self.recent = Block(events)
         if self.periods:

@@ -10,7 +10,7 @@ from copy import copy
 
 import numpy as np
 
-from monitor.arrays import Bools, Floats, Ints, is_among
+from monitor.arrays import Bools, Floats, Ints, ascends, is_among
 from monitor.engine.buffer import EventBuffer
 from monitor.events.batch import NO_CLASS, Batch, Rows
 from monitor.events.classes import ClassList
@@ -224,7 +224,7 @@ def _skyband(confidence: Floats, most: int, *orders: Ints) -> Bools:
     if len(confidence) <= most:
         return np.ones(len(confidence), dtype=bool)
     is_kept = np.zeros(len(confidence), dtype=bool)
-    unsorted = [order for order in orders if (order[1:] < order[:-1]).any()]
+    unsorted = [order for order in orders if not ascends(order)]
     if len(unsorted) < len(orders):
         is_kept[::-1] = _outdoing(confidence[::-1], most)
     for order in unsorted:

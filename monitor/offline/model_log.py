@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.arrays import Ints, order_by
+from monitor.arrays import Ints, ascends, order_by
 from monitor.engine.matching import model_sample
 from monitor.events.batch import NO_SERIAL, Batch, versions_of
 from monitor.events.classes import ClassList
@@ -133,6 +133,6 @@ def _corrected(events: Batch) -> Batch:
 
 def _in_log_order(events: Batch) -> Batch:
     assert events.position is not None
-    if (events.position[1:] >= events.position[:-1]).all():
+    if ascends(events.position):
         return events
     return events[order_by(events.position)]

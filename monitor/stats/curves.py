@@ -1,6 +1,7 @@
 """Curves through a score table, and their averages."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,6 @@ from monitor.stats.scores import Scores, ScoreTable
 
 # Where curves are averaged: even steps, and finer ones for a logarithmic axis.
 FPR_GRID = distinct(np.append(np.arange(501) / 500, np.geomspace(1e-6, 1e-2, 41).round(8)))
-# Shares of the positives, twenty times as fine as the `TOLERANCE`. Precision moves fastest near 0.
-_LEVELS = distinct(np.append(np.arange(20_001) / 20_000, np.geomspace(1e-7, 0.2, 50_000)))
 _ALL_DRAWN = 1 << 13  # rows
 
 
@@ -76,13 +75,20 @@ def at_thresholds(positives: Scores, negatives: Scores, thresholds: Floats) -> C
 
 
 def _drawn(table: ScoreTable) -> ScoreTable:
-    """Its rows from the top. Of many, only those that reach one of the `_LEVELS`."""
+    """Its rows from the top. Of many, only those that reach one of the `_levels`."""
     rows = table.at(slice(None, None, -1))
     if (count := len(rows.scores)) <= _ALL_DRAWN:
         return rows
-    levels = _LEVELS[slice(*_LEVELS.searchsorted(rows.tp[[0, -1]] / table.support))]
+    levels = _levels()[slice(*_levels().searchsorted(rows.tp[[0, -1]] / table.support))]
     reaching = rows.tp.searchsorted(levels * table.support).clip(max=count - 1)
     return rows.at(distinct(np.concatenate([[0], reaching, [count - 1]])))
+
+
+@cache
+def _levels() -> Floats:
+    """Shares of the positives, twenty times as fine as the `TOLERANCE`, and finer near 0, where
+    precision moves fastest."""
+    return distinct(np.append(np.arange(20_001) / 20_000, np.geomspace(1e-7, 0.2, 50_000)))
 
 
 def _steps(rows: ScoreTable) -> Floats:

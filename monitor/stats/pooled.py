@@ -17,7 +17,7 @@ from monitor.threads import in_threads
 _PIECE, _A_MARK = 1 << 16, 1 << 10  # scores
 
 
-class Column(NamedTuple):
+class RankedColumn(NamedTuple):
     """One class's events by its score. With `offset`, they are `ranked.mirrored(offset)`."""
 
     ranked: Ranked
@@ -48,7 +48,7 @@ class Column(NamedTuple):
         return (own, rest) if self.offset is None else (rest, own)
 
 
-def pooled_pieces(columns: Sequence[Column]) -> Iterator[ScoreTable]:
+def pooled_pieces(columns: Sequence[RankedColumn]) -> Iterator[ScoreTable]:
     """Some rows at a time of the table of all their events together, the highest scores first."""
     every = max(_PIECE // _A_MARK, len(columns))
     edges = sorted({*sorted(mark for own in columns for mark in own.marks())[every::every]})

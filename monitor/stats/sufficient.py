@@ -16,7 +16,7 @@ from monitor.stats.calibration import Calibration
 from monitor.stats.confusion import Confusion, rest
 from monitor.stats.intervals import Bounds
 from monitor.stats.pairs import Pairs
-from monitor.stats.pooled import Column, pooled_pieces
+from monitor.stats.pooled import RankedColumn, pooled_pieces
 from monitor.stats.ranked import THREADED, Ranked
 from monitor.stats.ranking import Summary
 from monitor.stats.sample import Sample
@@ -267,7 +267,7 @@ class SufficientStats(WindowStats):
 
     @cached_property
     def _of_mirrored(self) -> dict[Summary, PerWindow]:
-        column = Column(self._in_order(self.positive or 0), offset=0.0)
+        column = RankedColumn(self._in_order(self.positive or 0), offset=0.0)
         return ranking.of_pieces(_OF_MIRRORED, pooled_pieces([column]))
 
     def pooled(self, summary: Summary) -> PerWindow:
@@ -292,10 +292,10 @@ class SufficientStats(WindowStats):
             return [ScoreTable.of(*scored.scores.pooled_sides(scored.label, scored.weight))]
         return [ScoreTable.of(*(self._pooled(codes, side) for side in (0, 1)))]
 
-    def _column(self, code: int) -> Column:
+    def _column(self, code: int) -> RankedColumn:
         if self.is_mirrored(code):
-            return Column(self._in_order(1 - code), self.offsets[code])
-        return Column(self._in_order(code))
+            return RankedColumn(self._in_order(1 - code), self.offsets[code])
+        return RankedColumn(self._in_order(code))
 
     def _pooled(self, codes: list[int], side: int) -> Scores:
         parts = [(own[side], self.offsets[code]) for code in codes if (own := self.sides(code))]

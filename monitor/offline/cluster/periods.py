@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from monitor.arrays import Ints, run_starts
+from monitor.arrays import Ints, ascends, run_starts
 from monitor.engine.blocks import SKETCH_OVERHEAD, Block, CompactedBlock, by_code, sample_of
 from monitor.engine.class_agreement import translated
 from monitor.engine.view import SeriesKey
@@ -175,7 +175,7 @@ def moved(
 
 def groups(*columns: Ints) -> Iterator[tuple[list[int], slice | Ints]]:
     """Each distinct row of the columns, with where it occurs. Most logs are in order already."""
-    is_ordered = all((each[1:] >= each[:-1]).all() for each in columns)
+    is_ordered = all(map(ascends, columns))
     order = None if is_ordered else np.lexsort(columns[::-1])
     keys = np.array(columns) if order is None else np.array(columns)[:, order]
     starts = np.unique(np.concatenate(list(map(run_starts, keys)))).tolist()
